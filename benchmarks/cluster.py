@@ -10,10 +10,10 @@ from pyspark.sql import SparkSession
 
 from benchmarks import jobs
 from benchmarks.timing import against, duration, fastest, gigabytes, in_a_new_process, row
-from indicator.compiled import cores
+from indicator.core.compiled import cores
 from indicator.settings import Settings
+from indicator.spark.engine import spark_engine
 from indicator.training.fit import fit
-from indicator.training.spark.engine import spark_engine
 
 SELF_JOIN = """
 WITH totals AS (SELECT item, count(*) AS n FROM owned GROUP BY item),

@@ -13,11 +13,11 @@ from sparse_dot_topn import sp_matmul_topn
 import indicator
 from benchmarks import jobs
 from benchmarks.timing import against, duration, fastest, gigabytes, in_a_new_process, latencies, row
-from indicator.compiled import cores
-from indicator.embedded.sqlite import COARSEST_FILE_TIME
-from indicator.timelines import Timelines
-from indicator.training.kernel import Cut, top_indicators
-from indicator.training.spans import whole_lists
+from indicator.core.compiled import cores
+from indicator.data.timelines import Timelines
+from indicator.targets.folder.sqlite import COARSEST_FILE_TIME
+from indicator.training.kernels.indicators import Cut, top_indicators
+from indicator.training.kernels.spans import whole_lists
 
 RUNS = 2
 

@@ -17,15 +17,15 @@ from threadpoolctl import threadpool_limits
 import indicator
 from benchmarks.logs import REAL_LOGS, real_log
 from benchmarks.peers import PEERS, matrix_of
-from indicator.embedded.index import EmbeddedIndex
+from indicator.core.vocabulary import DEFAULT_ACTION
 from indicator.evaluation import metrics
 from indicator.evaluation.cases import cases_of
 from indicator.evaluation.intervals import estimate
 from indicator.evaluation.scoring import Arm, per_user, run
 from indicator.evaluation.splits import split_in_time
 from indicator.evaluation.tuning import validation_splits
+from indicator.serving.memory.index import MemoryIndex
 from indicator.settings import Settings
-from indicator.vocabulary import DEFAULT_ACTION
 
 K = 10
 PROTOCOLS = ("holdout", "replay")
@@ -94,7 +94,7 @@ def tuned_peer(peer, grid, split, tests):
 
 def our_scores(training, cases, config=None, **options):
     model = indicator.train(training, config=config, **options)
-    return run(Arm(EmbeddedIndex(model), model.manifest.query), cases, K).metrics["map"]
+    return run(Arm(MemoryIndex(model), model.manifest.query), cases, K).metrics["map"]
 
 
 def measure(events):

@@ -18,10 +18,10 @@ import requests
 import indicator
 from benchmarks.local import histories
 from benchmarks.timing import against, duration, fastest, latencies, row
-from indicator.solr import local
-from indicator.solr.admin import Admin
-from indicator.solr.documents import item_batches
-from indicator.solr.http import Solr, batched, to_hex
+from indicator.targets.solr import local
+from indicator.targets.solr.admin import Admin
+from indicator.targets.solr.documents import item_batches
+from indicator.targets.solr.http import Solr, batched, to_hex
 
 CLIENTS = 8
 

@@ -9,35 +9,35 @@ from typing import TYPE_CHECKING, Any
 from indicator.errors import IndicatorError, UnavailableError
 
 if TYPE_CHECKING:
-    from indicator.evaluation.experiments import evaluate as evaluate
+    from indicator.evaluation.evaluate import evaluate as evaluate
     from indicator.evaluation.tuning import tune as tune
-    from indicator.events.log import read_events as read_events
-    from indicator.history import Event as Event
-    from indicator.model import Model as Model
-    from indicator.offline import batch as batch
-    from indicator.offline import export as export
-    from indicator.pipeline import publish as publish
-    from indicator.pipeline import train as train
-    from indicator.publishing import rollback as rollback
-    from indicator.publishing import status as status
-    from indicator.ranking import Hit as Hit
+    from indicator.model.model import Model as Model
+    from indicator.reading.log import read_events as read_events
     from indicator.recommender import Recommender as Recommender
+    from indicator.serving.ranking import Hit as Hit
     from indicator.settings import Settings as Settings
+    from indicator.targets.generations import rollback as rollback
+    from indicator.targets.generations import status as status
+    from indicator.targets.histories.stored import Event as Event
+    from indicator.workflows.batch import batch as batch
+    from indicator.workflows.export import export as export
+    from indicator.workflows.train import publish as publish
+    from indicator.workflows.train import train as train
 
 _HOMES = {
-    "Event": "history",
-    "Hit": "ranking",
-    "Model": "model",
+    "Event": "targets.histories.stored",
+    "Hit": "serving.ranking",
+    "Model": "model.model",
     "Recommender": "recommender",
     "Settings": "settings",
-    "batch": "offline",
-    "evaluate": "evaluation.experiments",
-    "export": "offline",
-    "publish": "pipeline",
-    "read_events": "events.log",
-    "rollback": "publishing",
-    "status": "publishing",
-    "train": "pipeline",
+    "batch": "workflows.batch",
+    "evaluate": "evaluation.evaluate",
+    "export": "workflows.export",
+    "publish": "workflows.train",
+    "read_events": "reading.log",
+    "rollback": "targets.generations",
+    "status": "targets.generations",
+    "train": "workflows.train",
     "tune": "evaluation.tuning",
 }
 __all__ = ["IndicatorError", "UnavailableError"]

@@ -1,24 +1,22 @@
 """The client."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from datetime import datetime
-from typing import Any, TypedDict, TypeVar, Unpack
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, TypedDict, Unpack
 
-from indicator import catalogue
-from indicator import history as histories
-from indicator.errors import IndicatorError, StaleError, UnknownNameError
-from indicator.history import Event, History
-from indicator.ids import Id, as_count, as_id, as_ids
+from indicator.client.items import ItemMethods
+from indicator.client.users import UserMethods
+from indicator.core.arguments import Id, as_count, as_id, as_ids
+from indicator.core.vocabulary import normal_name
+from indicator.errors import IndicatorError, UnknownNameError
 from indicator.limits import MAX_HITS
-from indicator.query import query_of
-from indicator.ranking import Hit, capped_hits, explained, probing, top_hits
-from indicator.rules import known_property, order_of, pairs, rules_of
-from indicator.settings import QuerySettings, Recent
-from indicator.target import DEFAULT_TIMEOUT, Index, Location, open_target
-from indicator.vocabulary import Value, normal_name
+from indicator.serving.index import Index
+from indicator.serving.query import query_of
+from indicator.serving.ranking import Hit, capped_hits, explained, probing, top_hits
+from indicator.serving.rules import known_property, order_of, pairs, rules_of
+from indicator.settings import QuerySettings, Window
+from indicator.targets.histories import stored as histories
+from indicator.targets.histories.stored import History
 
-ATTEMPTS = 3
-Result = TypeVar("Result")
 Passed = Iterable[Id] | Mapping[str, Iterable[Id]]
 
 
@@ -44,14 +42,11 @@ class Options(TypedDict, total=False):
     """Give each hit its reasons."""
 
 
-class Recommender:
+class Recommender(UserMethods, ItemMethods):
     """Queries one target. Share one between threads; it follows new generations by itself.
 
     `timeout` is the seconds that Solr gets to answer each request.
     """
-
-    def __init__(self, target: Location, *, timeout: float = DEFAULT_TIMEOUT) -> None:
-        self._target = open_target(target, timeout=timeout)
 
     def recommend(
         self,
@@ -59,7 +54,7 @@ class Recommender:
         *,
         history: Passed | None = None,
         k: int = 10,
-        recent: Recent | None = None,
+        recent: Window | None = None,
         decay: float | None = None,
         weights: Mapping[str, float] | None = None,
         exclude_seen: bool | None = None,
@@ -74,7 +69,7 @@ class Recommender:
         _check(options)
 
         def answer(index: Index) -> list[Hit]:
-            manifest = index.generation.model
+            manifest = index.generation.manifest
             settings = manifest.query.but(
                 recent=recent,
                 decay=decay,
@@ -97,7 +92,7 @@ class Recommender:
         _check(options)
 
         def answer(index: Index) -> list[Hit]:
-            manifest = index.generation.model
+            manifest = index.generation.manifest
             backfill = options.get("backfill") or manifest.query.backfill
             probe = manifest.query.probe if options.get("probe") is None else options["probe"]
             settings = QuerySettings(recent="all", backfill=backfill, probe=probe)
@@ -105,87 +100,11 @@ class Recommender:
 
         return self._on_serving(answer)
 
-    def record(
-        self,
-        user: Id | Iterable[Event | tuple[Any, ...] | Mapping[str, Any]],
-        item: Id | Iterable[Id] | None = None,
-        action: str | None = None,
-        time: datetime | float | None = None,
-    ) -> None:
-        """Store what a user did to one item or several, or else a list of `Event`s.
-
-        It is durable on return, and shapes the user's next recommendation.
-        """
-        if item is not None:
-            events = [Event(as_id(user, "user"), one, action, time) for one in as_ids(item, "item")]
-        else:
-            events = _events(user, action, time)
-        index = self._target.index(fresh=any(event.action is None for event in events))
-        histories.record(self._target.live, events, index.generation.model.primary)
-
-    def history(self, user: Id) -> dict[str, list[str]]:
-        """What is stored for a user: each action's distinct items, oldest first."""
-        stored = self._stored(self._target.index(fresh=True), as_id(user, "user"))
-        return {
-            action: [item for _, item in sorted((time, item) for item, time in times.items())]
-            for action, times in stored.items()
-        }
-
-    def forget(self, user: Id) -> None:
-        """Erase a user's events from the live events and from every snapshot, now and after retraining."""
-        user_id = as_id(user, "user")
-
-        def erase(index: Index) -> None:
-            erasure = histories.forget(self._target.live, user_id, self._stored(index, user_id))
-            names = {generation.name for generation in self._target.generations()}
-            for name in names | {index.generation.name}:
-                histories.scrub(self._target.snapshot(name), erasure)
-
-        self._on_serving(erase)
-
-    def hide(self, item: Id | Iterable[Id]) -> None:
-        """Stop recommending one item or several."""
-        self._set_hidden(as_ids(item, "item"), hidden=True)
-
-    def show(self, item: Id | Iterable[Id]) -> None:
-        """Undo `hide`."""
-        self._set_hidden(as_ids(item, "item"), hidden=False)
-
-    def update_item(self, item: Id, /, **properties: Any) -> None:
-        """Set properties of an item, which may be new. None removes a property."""
-        item_id = as_id(item, "item")
-        self._target.index()
-        catalogue.update(self._target.catalogue, item_id, properties)
-        self._target.items_changed([item_id])
-
-    def properties(self, items: Id | Iterable[Id]) -> dict[str, dict[str, Value]]:
-        """Each item's catalogue properties."""
-        documents = catalogue.documents(self._target.catalogue, as_ids(items, "item"))
-        return {item: catalogue.properties_in(document) for item, document in documents.items()}
-
-    def _set_hidden(self, items: Sequence[str], hidden: bool) -> None:
-        self._target.index()
-        catalogue.set_hidden(self._target.catalogue, items, hidden)
-        self._target.items_changed(items)
-
-    def _stored(self, index: Index, user: str) -> History:
-        return histories.read(self._target.live, self._target.snapshot(index.generation.name), user)
-
-    def _on_serving(self, work: Callable[[Index], Result]) -> Result:
-        """Do all of the work on one generation. Start again if that one may be out of date."""
-        index = self._target.index()
-        for _ in range(ATTEMPTS - 1):
-            try:
-                return work(index)
-            except (StaleError, UnknownNameError):
-                index = self._target.index(fresh=True)
-        return work(index)
-
     def _hits(
         self, index: Index, history: History, settings: QuerySettings, k: int, options: Options
     ) -> list[Hit]:
         k = as_count(k, "k", 1, MAX_HITS)
-        query = query_of(history, index.generation.model, settings)
+        query = query_of(history, index.generation.manifest, settings)
         order = order_of(index.kinds, settings.backfill)
         query = probing(index, query, settings.probe)
         if not options:
@@ -239,18 +158,3 @@ def _check_actions(named: Collection[str] | None, known: Sequence[str]) -> None:
     """An action that the model lacks is passed over, as after a rollback. All of them is a mistake."""
     if named and not any(normal_name(action) in known for action in named):
         raise UnknownNameError(f"The model has no action {min(named)!r:.80}. Its actions: {list(known)}.")
-
-
-def _events(given: Any, action: str | None, time: datetime | float | None) -> list[Event]:
-    mistake = IndicatorError("record takes a user and an item, or a list of (user, item, action, time).")
-    try:
-        rows = list(given)
-        events = [Event(**row) if isinstance(row, Mapping) else Event(*row) for row in rows]
-    except TypeError:
-        raise mistake from None
-    if any(isinstance(row, str) for row in rows):
-        raise mistake
-    return [
-        Event(event.user, event.item, event.action or action, time if event.time is None else event.time)
-        for event in events
-    ]

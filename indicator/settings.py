@@ -7,26 +7,26 @@ from typing import Annotated, Any, Literal, Self
 import tomli_w
 from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
+from indicator.core.frozen import SettingsGroup
+from indicator.core.vocabulary import normal_name
 from indicator.errors import IndicatorError
-from indicator.events.options import InputSettings
-from indicator.section import Section
-from indicator.vocabulary import normal_name
+from indicator.reading.options import InputSettings
 
 Name = Annotated[str, AfterValidator(normal_name)]
 IndicatorCount = Annotated[int, Field(ge=1, le=2_000)]
 Weight = Annotated[float, Field(ge=0, le=1e6)]
 Days = Annotated[float, Field(gt=0, le=1e5)]
-Recent = Literal["all"] | PositiveInt
+Window = Literal["all"] | PositiveInt
 
 
-class ActionSettings(Section):
+class ActionSettings(SettingsGroup):
     """Overrides of the training settings for one action."""
 
     indicators: IndicatorCount | None = None
     min_llr: NonNegativeFloat | None = None
 
 
-class TrainingSettings(Section):
+class TrainingSettings(SettingsGroup):
     """What goes into the model."""
 
     primary: Name | None = None
@@ -60,10 +60,10 @@ class TrainingSettings(Section):
     """Split the items into this many clusters, for selective search."""
 
 
-class QuerySettings(Section):
+class QuerySettings(SettingsGroup):
     """How a history becomes a query. These travel with the model, and a request may override them."""
 
-    recent: Recent = "all"
+    recent: Window = "all"
     """How many of each action's latest distinct items to query with."""
     decay: Annotated[float, Field(ge=0, le=3)] = 0.6
     """The item at rank r, from 1, has weight r ** -decay. For a plain model the default is 0."""
@@ -77,7 +77,7 @@ class QuerySettings(Section):
     """Search only this many clusters."""
 
 
-class EvaluationSettings(Section):
+class EvaluationSettings(SettingsGroup):
     """How `evaluate` splits a log. `tune` takes all but `split` from here too."""
 
     split: Literal["time", "latest", "value"] = "time"
@@ -92,14 +92,14 @@ class EvaluationSettings(Section):
     seed: NonNegativeInt = 0
 
 
-class SolrSettings(Section):
+class SolrSettings(SettingsGroup):
     """The shape of new collections."""
 
     shards: Annotated[int, Field(ge=1, le=256)] = 1
     replicas: Annotated[int, Field(ge=1, le=16)] = 1
 
 
-class Settings(Section):
+class Settings(SettingsGroup):
     input: InputSettings = InputSettings()
     training: TrainingSettings = TrainingSettings()
     query: QuerySettings = QuerySettings()

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from indicator.solr import local
-from indicator.target import open_target
+from indicator.targets.solr import local
+from indicator.targets.target import open_target
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

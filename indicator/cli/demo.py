@@ -9,7 +9,8 @@ from typer import Option
 
 import indicator
 from indicator.cli import printing
-from indicator.output import replacing
+from indicator.cli.evaluation import print_report
+from indicator.core.output import replacing
 
 CUSTOMER = "customer-1"
 
@@ -25,8 +26,8 @@ def demo(
     """Train on a synthetic shop whose customers' interests drift, recommend, and compare query windows."""
     import pyarrow.csv
 
-    from indicator.solr import local
-    from indicator.synthetic import synthetic_shop
+    from indicator.demo.shop import synthetic_shop
+    from indicator.targets.solr import local
 
     events, items = synthetic_shop()
     print(f"A synthetic shop: {len(events):,} purchases of {len(items):,} items.\n")
@@ -54,5 +55,5 @@ def demo(
         print("\nRecommended from the full history, with every item counting the same:")
         printing.hits(shop.recommend(CUSTOMER, k=5, recent="all", decay=0, properties=["title", "category"]))
     print()
-    printing.evaluation(indicator.evaluate(events, out, items=items))
+    print_report(indicator.evaluate(events, out, items=items))
     print(f"\nThe full report is {out / 'report.html'}")

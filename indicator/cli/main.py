@@ -9,9 +9,9 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from indicator.cli import jobs, printing, serving
+from indicator.cli import batch, evaluation, items, lists, printing, targets, train, users
 from indicator.cli.demo import demo
-from indicator.solr import local
+from indicator.targets.solr import local
 
 Port = Annotated[int, Option(help="Solr also takes the ports 1,000 below and above.")]
 Home = Annotated[
@@ -44,8 +44,8 @@ app = Typer(
     no_args_is_help=True,
 )
 app.command()(demo)
-app.add_typer(jobs.app)
-app.add_typer(serving.app)
+for commands in train, lists, batch, users, items, targets, evaluation:
+    app.add_typer(commands.app)
 app.add_typer(solr, name="solr")
 
 
@@ -60,5 +60,5 @@ def main() -> None:
 
 def spark_main() -> None:
     job = Typer(add_completion=False, pretty_exceptions_enable=False)
-    job.command()(jobs.train_on_spark)
+    job.command()(train.train_on_spark)
     printing.run(job)

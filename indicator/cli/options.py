@@ -1,6 +1,7 @@
 """Arguments that several commands share."""
 
 import inspect
+import tomllib
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -8,7 +9,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from indicator.section import Section
+from indicator.core.frozen import SettingsGroup
+from indicator.errors import IndicatorError
 from indicator.settings import Settings
 
 Command = Callable[..., None]
@@ -24,6 +26,8 @@ Histories = Annotated[
 Force = Annotated[
     bool, Option("--force", help="Publish even an empty or much smaller model, or an unrelated catalogue.")
 ]
+Ids = Annotated[list[str], Argument(help="Item ids.", show_default=False)]
+User = Annotated[str, Argument(help="A user id.", show_default=False)]
 Count = Annotated[int, Option("-k", help="How many hits.")]
 Recent = Annotated[
     str | None, Option(metavar="N|all", help="How many of each action's latest items to query with.")
@@ -67,8 +71,22 @@ def with_settings(**kinds: type) -> Callable[[Command], Command]:
     return decorate
 
 
+def pair(text: str, forms: str = "NAME=VALUE") -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise IndicatorError(f"Expected {forms}, not {text!r}.")
+    return name, value
+
+
+def literal(text: str) -> Any:
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text
+
+
 def _option(setting: str) -> Any:
-    sections: list[tuple[str, Section]] = list(Settings())
+    sections: list[tuple[str, SettingsGroup]] = list(Settings())
     panel, section = next((name, one) for name, one in sections if setting in type(one).model_fields)
     flag = f"--{setting}-column" if setting in COLUMNS else f"--{setting.replace('_', '-')}"
     description = type(section).model_fields[setting].description

@@ -2,20 +2,16 @@
 
 import logging
 import sys
-import textwrap
 import time
 from collections.abc import Callable, Iterable, Sequence
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
+from indicator.core.output import for_terminal
 from indicator.errors import IndicatorError
-from indicator.manifest import Generation
-from indicator.output import for_terminal
+from indicator.model.manifest import Generation
 
 if TYPE_CHECKING:
-    from indicator.evaluation.results import Report, Row
-    from indicator.publishing import Status
-    from indicator.ranking import Hit
+    from indicator.serving.ranking import Hit
 
 
 class Progress(logging.Handler):
@@ -60,7 +56,7 @@ def hits(found: Sequence["Hit"], first_rank: int = 1) -> None:
 
 
 def published(generation: Generation) -> None:
-    model, summary = generation.model, generation.model.summary
+    model, summary = generation.manifest, generation.manifest.summary
     print(f"Published generation {generation.name}.")
     rows: list[tuple[str, object]] = [
         ("events", f"{summary.events:,}"),
@@ -76,44 +72,3 @@ def published(generation: Generation) -> None:
         )
     others = [action for action in model.actions if action != model.primary]
     table(["actions", ", ".join([f"{model.primary} (primary)", *others])], rows)
-
-
-def status(found: "Status") -> None:
-    rows = []
-    for generation in reversed(found.generations):
-        summary = generation.model.summary
-        minutes = int((datetime.now(UTC) - generation.published).total_seconds() // 60)
-        age = f"{minutes // 1440}d {minutes // 60 % 24}h {minutes % 60}m"
-        state = "serving" if generation.name == found.serving else "kept"
-        counts = (
-            f"{count:,}" for count in (summary.events, summary.users, summary.items, summary.indicators)
-        )
-        rows.append([generation.name, state, age, *counts])
-    table(["generation", "state", "age", "events", "users", "items", "indicators"], rows)
-    serving = next(generation.model for generation in found.generations if generation.name == found.serving)
-    settings = [pair for pair in (*serving.training, *serving.query) if pair[1] not in (None, {})]
-    print()
-    table(["setting", "serving value"], settings)
-    if found.properties:
-        print()
-        table(["property", "kind"], sorted(found.properties.items()))
-
-
-def evaluation(report: "Report") -> None:
-    print(textwrap.fill(report.finding.text, 100))
-    for protocol in dict.fromkeys(row.protocol for row in report.rows):
-        rows = report.table(protocol, "query_window")
-        arms = list(dict.fromkeys(row.arm for row in rows if row.recent is not None))
-        cells = {(row.recent, row.arm): _with_change(row) for row in rows}
-        windows = dict.fromkeys(row.recent for row in rows if row.recent is not None)
-        print(f"\n{protocol}: MAP@{report.settings.evaluation.k} for {rows[0].users:,} users")
-        table(["latest n", *arms], ([n, *(cells[n, arm] for arm in arms)] for n in windows))
-        print(", ".join(f"{row.arm} {row.map:.4f}" for row in rows if row.recent is None))
-    print("\n* The 95% interval of the change from full history leaves out zero.")
-
-
-def _with_change(row: "Row") -> str:
-    if row.difference is None or row.difference_low is None or row.difference_high is None:
-        return f"{row.map:.4f}"
-    is_clear = row.difference_low > 0 or row.difference_high < 0
-    return f"{row.map:.4f} ({row.difference:+.4f}){'*' if is_clear else ''}"

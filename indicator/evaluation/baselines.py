@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
-from indicator.arrays import Floats
-from indicator.embedded.bulk import Queries, exclusions
-from indicator.embedded.index import EmbeddedIndex
+from indicator.core.arrays import Floats
+from indicator.data.events import Events
 from indicator.evaluation.cases import Cases, events_before
 from indicator.evaluation.scoring import Arm
-from indicator.events.table import Events
-from indicator.model import Model
+from indicator.model.model import Model
+from indicator.serving.memory.bulk import Queries, exclusions
+from indicator.serving.memory.index import MemoryIndex
 from indicator.settings import QuerySettings
 
 RANDOM_TERMS = 3
@@ -65,7 +65,7 @@ def _random(model: Model, settings: QuerySettings, seed: int) -> Arm:
 
 
 def _arm(model: Model, settings: QuerySettings, weights: csr_array, q: Callable[[Cases], csr_array]) -> Arm:
-    index = EmbeddedIndex(replace(model, weights=weights.astype(np.float32)))
+    index = MemoryIndex(replace(model, weights=weights.astype(np.float32)))
 
     def queries(cases: Cases) -> Queries:
         rows = q(cases)

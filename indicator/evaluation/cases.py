@@ -9,12 +9,12 @@ from typing import Literal, Self
 
 import numpy as np
 
-from indicator.arrays import Ints, Mask, offsets_of, ranges, rows_of
+from indicator.core.arrays import Ints, Mask, offsets_of, ranges, rows_of
+from indicator.data.events import Events
+from indicator.data.timelines import Timelines, TimelinesByAction, timelines_of
 from indicator.evaluation.splits import Split
-from indicator.events.table import Events
 from indicator.limits import MAX_STORED_ITEMS
 from indicator.settings import EvaluationSettings
-from indicator.timelines import Histories, Timelines, timelines_of
 
 ProtocolName = Literal["holdout", "replay"]
 
@@ -25,7 +25,7 @@ class Cases:
 
     user: Ints
     time: Ints
-    histories: Histories
+    histories: TimelinesByAction
     seen: Timelines
     """The primary action's history. It stays whole when an arm shortens `histories`."""
     relevant: Timelines
@@ -98,7 +98,7 @@ def cases_of(
     return Cases(user, time, histories, histories[primary], relevant)
 
 
-def histories_before(events: Events, user: Ints, time: Ints) -> Histories:
+def histories_before(events: Events, user: Ints, time: Ints) -> TimelinesByAction:
     """For each user and time, what that user did strictly earlier."""
     histories = {}
     for code, action in enumerate(events.actions):

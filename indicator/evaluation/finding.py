@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from indicator.evaluation.intervals import estimate
 from indicator.evaluation.results import Finding
 from indicator.evaluation.tables import SHORT_WINDOWS, Experiments, Result
-from indicator.settings import Recent
+from indicator.settings import Window
 
 CONFIDENCE = 1 - 0.05 / len(SHORT_WINDOWS)
 """Bonferroni: the best of seven windows would pass a plain 95% test by luck too often."""
@@ -14,7 +14,7 @@ CONFIDENCE = 1 - 0.05 / len(SHORT_WINDOWS)
 class Comparison:
     """Each short window against full history."""
 
-    def __init__(self, results: Mapping[Recent, Result]) -> None:
+    def __init__(self, results: Mapping[Window, Result]) -> None:
         full = results["all"].outcome.metrics["map"]
         self.users, self.full = len(full), float(full.mean())
         self.gains = {
@@ -43,7 +43,7 @@ def finding_of(experiments: Experiments, k: int) -> Finding:
     served = Comparison(experiments.windows)
     flat = Comparison(experiments.other_decay) if experiments.decay else served
     decay = f"decay {experiments.decay:g}"
-    recent: Recent | None
+    recent: Window | None
     if served.better:
         recent, advice = served.best, f"Query with the latest {_items(served.best)}."
     elif flat.better:
@@ -62,7 +62,7 @@ def finding_of(experiments: Experiments, k: int) -> Finding:
     ]
     if experiments.decay:
         sentences.append(f"With the model's {decay}, which favours recent items, {served.verdict()}")
-    without_decay: Recent | None = flat.best if flat.better else "all" if flat.worse else None
+    without_decay: Window | None = flat.best if flat.better else "all" if flat.worse else None
     return Finding(recent=recent, recent_without_decay=without_decay, text=" ".join(sentences))
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from indicator.arrays import Floats
+from indicator.core.arrays import Floats
 
 RESAMPLES = 2_000
 FEWEST_USERS = 10

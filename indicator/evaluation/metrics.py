@@ -16,10 +16,10 @@ R is the number of relevant items, and hit(r) says whether the item at rank r, f
 
 import numpy as np
 
-from indicator.arrays import Floats, Ints, Mask
-from indicator.compiled import compiled
-from indicator.embedded import scoring
-from indicator.timelines import Timelines
+from indicator.core.arrays import Floats, Ints, Mask
+from indicator.core.compiled import compiled
+from indicator.data.timelines import Timelines
+from indicator.serving.memory import scoring
 
 
 def hits_in(lists: Ints, relevant: Timelines) -> Mask:

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import jinja2
 
+from indicator.core.output import for_spreadsheet, write_text
 from indicator.evaluation import charts
 from indicator.evaluation.results import Report, Row
 from indicator.evaluation.tables import label
-from indicator.output import for_spreadsheet, write_text
 
 
 def write_report(report: Report, folder: Path) -> None:

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
+from indicator.core.frozen import Frozen
 from indicator.evaluation.cases import ProtocolName
-from indicator.manifest import Record
-from indicator.settings import Recent, Settings
+from indicator.settings import Settings, Window
 
 TableName = Literal[
     "query_window",
@@ -19,7 +19,7 @@ TableName = Literal[
 ]
 
 
-class Row(Record):
+class Row(Frozen):
     """One arm, on one set of users."""
 
     protocol: ProtocolName
@@ -27,7 +27,7 @@ class Row(Record):
     group: str
     """The users, training window or items that the row is about, in a table that has several."""
     arm: str
-    recent: Recent | None
+    recent: Window | None
     users: int
     map: float
     map_low: float | None
@@ -53,14 +53,14 @@ class Row(Record):
     """The median, through Solr."""
 
 
-class Finding(Record):
-    recent: Recent | None
+class Finding(Frozen):
+    recent: Window | None
     """The n to use with the model's decay, or None if the data cannot tell."""
-    recent_without_decay: Recent | None
+    recent_without_decay: Window | None
     text: str
 
 
-class Example(Record):
+class Example(Frozen):
     user: str
     history: list[str]
     """The latest titles, newest first."""
@@ -71,7 +71,7 @@ class Example(Record):
     """Titles, each with whether the user went on to take it."""
 
 
-class Report(Record):
+class Report(Frozen):
     format: int = 1
     finding: Finding
     notes: list[str]

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from indicator.arrays import Floats, Ints, Mask, chunks
-from indicator.compiled import cores, in_threads
-from indicator.embedded.bulk import NOTHING, Lists, Queries, probed_clusters, top_lists
-from indicator.embedded.index import EmbeddedIndex
+from indicator.core.arrays import Floats, Ints, Mask, chunks
+from indicator.core.compiled import cores, in_threads
 from indicator.evaluation import metrics
 from indicator.evaluation.cases import Cases
-from indicator.rules import Rules
+from indicator.serving.memory.bulk import NOTHING, Lists, Queries, probed_clusters, top_lists
+from indicator.serving.memory.index import MemoryIndex
+from indicator.serving.rules import Rules
 from indicator.settings import QuerySettings
 
 WORK_PER_CHUNK = 500_000
@@ -23,7 +23,7 @@ WORK_PER_CHUNK = 500_000
 class Arm:
     """One way to answer the cases."""
 
-    index: EmbeddedIndex
+    index: MemoryIndex
     settings: QuerySettings
     queries: Callable[[Cases], Queries] | None = None
     """A baseline's own q."""
@@ -81,7 +81,7 @@ def _score(arm: Arm, cases: Cases, k: int, every_metric: bool) -> dict[str, NDAr
 
     auc, strength = metrics.standings(
         arm.index.matrix,
-        arm.index.shelf.factors(Rules()),
+        arm.index.filters.factors(Rules()),
         (queries.offsets, queries.terms, queries.weights),
         queries.excluded,
         searched,

@@ -7,18 +7,19 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from indicator.arrays import Ints, Mask
-from indicator.embedded.bulk import NOTHING, Lists
+from indicator.core.arrays import Ints, Mask
 from indicator.evaluation.cases import Cases
-from indicator.history import History
-from indicator.model import Model
-from indicator.publishing import publish_to
-from indicator.query import query_of
-from indicator.ranking import probing, top_hits
-from indicator.rules import order_of
+from indicator.model.model import Model
+from indicator.serving.index import Index
+from indicator.serving.memory.bulk import NOTHING, Lists
+from indicator.serving.query import query_of
+from indicator.serving.ranking import probing, top_hits
+from indicator.serving.rules import order_of
 from indicator.settings import QuerySettings, SolrSettings
-from indicator.solr.target import SolrTarget
-from indicator.target import PUBLISHER_TIMEOUT, Index
+from indicator.targets.generations import publish_to
+from indicator.targets.histories.stored import History
+from indicator.targets.solr.target import SolrTarget
+from indicator.targets.target import PUBLISHER_TIMEOUT
 
 
 class Server:
@@ -35,7 +36,7 @@ class Server:
         for row, depth in enumerate(depths.tolist()):
             history = self._history(cases, row)
             started = time.perf_counter()
-            query = query_of(history, self._index.generation.model, settings)
+            query = query_of(history, self._index.generation.manifest, settings)
             if searched is None:
                 query = probing(self._index, query, settings.probe)
             else:

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from indicator.arrays import Floats, Ints, Mask
+from indicator.core.arrays import Floats, Ints, Mask
+from indicator.data.events import Events
 from indicator.errors import IndicatorError
-from indicator.events.table import Events
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from indicator.arrays import Mask
-from indicator.embedded.bulk import NOTHING
-from indicator.embedded.index import EmbeddedIndex
+from indicator.core.arrays import Mask
+from indicator.core.vocabulary import DAY
 from indicator.evaluation.baselines import general_baselines, own_items
 from indicator.evaluation.cases import Cases, ProtocolName, cases_of, histories_before
 from indicator.evaluation.intervals import estimate
@@ -18,13 +17,14 @@ from indicator.evaluation.results import Row, TableName
 from indicator.evaluation.scoring import Arm, Outcome, per_user, run
 from indicator.evaluation.served import Server
 from indicator.evaluation.splits import Split
-from indicator.settings import QuerySettings, Recent, Settings
-from indicator.vocabulary import DAY
+from indicator.serving.memory.bulk import NOTHING
+from indicator.serving.memory.index import MemoryIndex
+from indicator.settings import QuerySettings, Settings, Window
 
 log = logging.getLogger(__name__)
 
 SHORT_WINDOWS = (1, 2, 5, 10, 20, 50, 100)
-WINDOWS: tuple[Recent, ...] = (*SHORT_WINDOWS, "all")
+WINDOWS: tuple[Window, ...] = (*SHORT_WINDOWS, "all")
 CUT_OFF_DAYS = (7, 30, 90)
 ACTIVITY_LEVELS = {"1 to 4 items": 1, "5 to 19 items": 5, "20 to 99 items": 20, "100 items or more": 100}
 MODEL, PLAIN = "model", "plain B'B"
@@ -33,9 +33,9 @@ USUAL_DECAY = QuerySettings().decay
 
 @dataclass(frozen=True)
 class Models:
-    main: EmbeddedIndex
-    plain: EmbeddedIndex
-    by_window: Mapping[str, EmbeddedIndex]
+    main: MemoryIndex
+    plain: MemoryIndex
+    by_window: Mapping[str, MemoryIndex]
     server: Server | None
     """The main model, in Solr."""
 
@@ -43,7 +43,7 @@ class Models:
 @dataclass(frozen=True)
 class Result:
     name: str
-    recent: Recent | None
+    recent: Window | None
     outcome: Outcome
     latency_ms: float | None = None
 
@@ -82,7 +82,7 @@ class Experiments:
             yield from table()
 
     @cached_property
-    def windows(self) -> dict[Recent, Result]:
+    def windows(self) -> dict[Window, Result]:
         """The main model at each query window."""
         return {
             n: self._run(MODEL, self._served(self._query.but(recent=n)), n, every_metric=True)
@@ -98,12 +98,12 @@ class Experiments:
         return [self._run(name, arm, every_metric=True) for name, arm in self._baseline_arms.items()]
 
     @cached_property
-    def other_decay(self) -> dict[Recent, Result]:
+    def other_decay(self) -> dict[Window, Result]:
         """The same with no decay or, if the model has none, with the usual one."""
         name = f"{MODEL}, {'no' if self.decay else 'with'} decay"
         return self._sweep(name, self._models.main, self._query.but(decay=0.0 if self.decay else USUAL_DECAY))
 
-    def _sweep(self, name: str, index: EmbeddedIndex, query: QuerySettings) -> dict[Recent, Result]:
+    def _sweep(self, name: str, index: MemoryIndex, query: QuerySettings) -> dict[Window, Result]:
         return {n: self._run(name, Arm(index, query.but(recent=n)), n, every_metric=True) for n in WINDOWS}
 
     def _query_window(self) -> Iterator[Row]:
@@ -213,7 +213,7 @@ class Experiments:
         self,
         name: str,
         arm: Arm,
-        recent: Recent | None = None,
+        recent: Window | None = None,
         cases: Cases | None = None,
         every_metric: bool = False,
     ) -> Result:
@@ -265,7 +265,7 @@ def _by_user(searched: Mask, cases: Cases) -> Mask:
     return searched[cases.user]
 
 
-def label(arm: str, recent: Recent | None) -> str:
+def label(arm: str, recent: Window | None) -> str:
     if recent is None:
         return arm
     return f"{arm}, {'full history' if recent == 'all' else f'latest {recent}'}"

@@ -13,24 +13,24 @@ from typing import Any
 import numpy as np
 import tomli_w
 
-from indicator.arrays import Floats
-from indicator.embedded.index import EmbeddedIndex
+from indicator.core.arrays import Floats
+from indicator.core.output import for_terminal, write_text
+from indicator.data.events import Events
 from indicator.errors import IndicatorError
 from indicator.evaluation.cases import Cases, ProtocolName, cases_of
-from indicator.evaluation.experiments import measurable, require_users
+from indicator.evaluation.evaluate import measurable, require_users
 from indicator.evaluation.intervals import Estimate, estimate
 from indicator.evaluation.scoring import Arm, run
 from indicator.evaluation.splits import Split, split_in_time
-from indicator.events.log import Source
-from indicator.events.sources import refuse_to_overwrite
-from indicator.events.table import Events
-from indicator.output import for_terminal, write_text
-from indicator.pipeline import events_of
+from indicator.reading.log import Source
+from indicator.reading.sources import refuse_to_overwrite
+from indicator.serving.memory.index import MemoryIndex
 from indicator.settings import Config, Settings, TrainingSettings
-from indicator.target import Location
+from indicator.targets.target import Location
 from indicator.training.engine import LocalEngine
 from indicator.training.evidence import Evidence, primary_action
 from indicator.training.fit import model_of
+from indicator.workflows.train import events_of
 
 log = logging.getLogger(__name__)
 
@@ -74,11 +74,11 @@ class Fold:
     def __init__(self, training: Events, cases: Cases, settings: Settings) -> None:
         self.cases = cases
         self.evidence = Evidence(LocalEngine(training), settings.training, quiet=True)
-        self._latest: tuple[TrainingSettings, EmbeddedIndex] | None = None
+        self._latest: tuple[TrainingSettings, MemoryIndex] | None = None
 
     def scores(self, settings: Settings) -> Floats:
         if self._latest is None or self._latest[0] != settings.training:
-            self._latest = settings.training, EmbeddedIndex(model_of(self.evidence, settings))
+            self._latest = settings.training, MemoryIndex(model_of(self.evidence, settings))
         return run(Arm(self._latest[1], settings.query), self.cases, settings.evaluation.k).metrics["map"]
 
 

@@ -8,8 +8,8 @@ from scipy.cluster.vq import kmeans2, vq
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import svds
 
-from indicator.arrays import Floats, Ints, Mask
-from indicator.compiled import compiled
+from indicator.core.arrays import Floats, Ints, Mask
+from indicator.core.compiled import compiled
 from indicator.errors import IndicatorError
 
 DIMENSIONS = 32

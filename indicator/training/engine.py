@@ -1,19 +1,18 @@
 """What training needs from one machine or from Spark, and the one-machine engine."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import Protocol, Self, TypeVar
 
 from scipy.sparse import csr_array
 
-from indicator.arrays import Ints
-from indicator.events.table import Events
-from indicator.snapshot import encoded
-from indicator.store import Store
-from indicator.timelines import Histories, histories_of
-from indicator.training.spans import Spans
+from indicator.core.arrays import Ints
+from indicator.data.events import Events
+from indicator.data.share import Share
+from indicator.training.kernels.spans import Spans
 
+Result = TypeVar("Result")
 Counts = Mapping[str, Ints]
 """Named whole numbers. Their sum over any split of the users is exact, so every engine gets the same."""
 
@@ -38,22 +37,31 @@ class Log:
 
 
 class Engine(Protocol):
-    """Runs functions over the users' histories, a share of the users at a time."""
+    """Runs functions over the log, a share of the users at a time."""
 
     @property
     def log(self) -> Log: ...
 
-    def narrowed(self, keep: Callable[[Histories], Histories]) -> Self:
-        """An engine over what `keep` leaves of each share."""
+    def narrowed(self, keep: Callable[[Share], Share]) -> Self:
+        """An engine over what `keep` leaves of each share. Its `log` still describes the whole."""
 
-    def total(self, count: Callable[[Histories], Counts]) -> Counts:
+    def total(self, count: Callable[[Share], Counts]) -> Counts:
         """The sum of `count` over the shares."""
 
-    def rows(self, spans: Callable[[Histories], Spans], kernel: Kernel) -> csr_array:
+    def collect(self, take: Callable[[Share], Result]) -> list[Result]:
+        """Each share's result, in no set order. Together they must fit one machine."""
+
+    def rows(self, spans: Callable[[Share], Spans], kernel: Kernel) -> csr_array:
         """The kernel's result on all the shares' spans together."""
 
-    def fill(self, store: Store, actions: Sequence[str]) -> None:
-        """Load the histories into a snapshot, under these names for the log's actions."""
+    def send(
+        self,
+        rows: Callable[[Share], Iterable[Result]],
+        write: Callable[[Iterable[Result]], None],
+        *,
+        from_anywhere: bool,
+    ) -> None:
+        """Write every share's rows. If `from_anywhere`, other machines may call `write`, many at once."""
 
 
 class LocalEngine:
@@ -63,20 +71,27 @@ class LocalEngine:
         first, last = int(events.time.min()), int(events.time.max())
         items = events.items.to_pylist()
         self.log = Log(items, events.actions, len(events), events.timed, first, last, events.left_out)
-        self._users = events.users
-        self._histories = histories_of(events)
+        self._share = Share.of(events)
 
-    def narrowed(self, keep: Callable[[Histories], Histories]) -> Self:
+    def narrowed(self, keep: Callable[[Share], Share]) -> Self:
         engine = copy(self)
-        engine._histories = keep(self._histories)
+        engine._share = keep(self._share)
         return engine
 
-    def total(self, count: Callable[[Histories], Counts]) -> Counts:
-        return count(self._histories)
+    def total(self, count: Callable[[Share], Counts]) -> Counts:
+        return count(self._share)
 
-    def rows(self, spans: Callable[[Histories], Spans], kernel: Kernel) -> csr_array:
-        return kernel(spans(self._histories))
+    def collect(self, take: Callable[[Share], Result]) -> list[Result]:
+        return [take(self._share)]
 
-    def fill(self, store: Store, actions: Sequence[str]) -> None:
-        histories = dict(zip(actions, self._histories.values(), strict=True))
-        store.fill(encoded(self._users, self.log.items, histories))
+    def rows(self, spans: Callable[[Share], Spans], kernel: Kernel) -> csr_array:
+        return kernel(spans(self._share))
+
+    def send(
+        self,
+        rows: Callable[[Share], Iterable[Result]],
+        write: Callable[[Iterable[Result]], None],
+        *,
+        from_anywhere: bool,
+    ) -> None:
+        write(rows(self._share))

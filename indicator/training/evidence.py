@@ -8,15 +8,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from indicator.arrays import Floats, Ints
+from indicator.core.arrays import Floats, Ints
+from indicator.core.vocabulary import DAY
 from indicator.errors import IndicatorError
 from indicator.settings import ActionSettings, TrainingSettings
-from indicator.training import regression, spans, tallies
+from indicator.training import tallies
 from indicator.training.engine import Engine
-from indicator.training.kernel import Cut, top_indicators
-from indicator.training.neighbours import top_neighbours
-from indicator.training.selection import in_order
-from indicator.vocabulary import DAY
+from indicator.training.kernels import regression, spans
+from indicator.training.kernels.indicators import Cut, top_indicators
+from indicator.training.kernels.neighbours import top_neighbours
+from indicator.training.kernels.selection import in_order
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ REGRESSION_MEMORY = 10
 """Pairs are scarcer than single events, so regression lets them fade this many times as slowly."""
 
 
-class Recent(NamedTuple):
+class RecentCounts(NamedTuple):
     """Counts of the primary action's users, per item."""
 
     faded: Floats
@@ -136,7 +137,7 @@ class Evidence:
                 shares[action] = float((found["same"] - found["pairs"] * chance) / self.buyers.sum())
         return shares
 
-    def _recent(self, days: float | None) -> Recent:
+    def _recent(self, days: float | None) -> RecentCounts:
         """In a log with no times nothing fades, as the rows may be in any order."""
         if days is not None:
             self._require_times()
@@ -145,7 +146,7 @@ class Evidence:
             partial(tallies.recent, self.primary, self._items, self.log.last_time, scale)
         )
         faded = found["faded"] / tallies.WHOLE if self.log.timed else self.buyers.astype(np.float64)
-        return Recent(faded, found["again"])
+        return RecentCounts(faded, found["again"])
 
     def cut(self, action: str) -> Cut:
         own = self._settings.actions.get(action, ActionSettings())

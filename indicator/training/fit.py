@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from indicator.arrays import Floats, Ints
+from indicator.core.arrays import Floats, Ints
 from indicator.errors import IndicatorError
-from indicator.manifest import Manifest, Summary
-from indicator.model import Model
+from indicator.model.manifest import Manifest, Summary
+from indicator.model.model import Model
 from indicator.settings import Settings
 from indicator.training.engine import Engine
 from indicator.training.evidence import Evidence

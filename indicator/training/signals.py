@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from indicator.arrays import Floats, Ints, Mask
+from indicator.core.arrays import Floats, Ints, Mask
 from indicator.settings import TrainingSettings
-from indicator.training.blend import Part, blended
 from indicator.training.evidence import Evidence
+from indicator.training.kernels.blend import Signal, blended
 
 FRESHNESS_PRIOR = 30
 DAMPING_PRIOR = 10
@@ -73,27 +73,27 @@ def all_signals(evidence: Evidence, settings: TrainingSettings) -> Signals:
 
 def _related(
     evidence: Evidence, action: str, fresh: Floats, selling: Floats, settings: TrainingSettings
-) -> list[Part]:
+) -> list[Signal]:
     """The signals that link one item to another, scaled so that their sum is a weighted mean."""
     # B'B is symmetric, so its rows serve as they lie.
     roots = _root(evidence.indicators[action])
-    parts = [(1.0, Part.of(roots if action == evidence.primary else roots.T.tocsr(), fresh * selling))]
+    parts = [(1.0, Signal.of(roots if action == evidence.primary else roots.T.tocsr(), fresh * selling))]
     if settings.regression and action == evidence.primary:
         # Short histories have few items that could repeat each other's vote.
         length = evidence.buyers.sum() / evidence.users
         share = REGRESSION_SCALE * (length / (length + LONG_HISTORY)) ** 2
         factors = fresh**REGRESSION_FRESHNESS * selling
-        parts.append((settings.regression * share, Part.of(evidence.regression, factors)))
+        parts.append((settings.regression * share, Signal.of(evidence.regression, factors)))
     if settings.neighbours:
         parts.append((settings.neighbours * NEIGHBOURS_SCALE, _neighbours(evidence, action, fresh * selling)))
     scale = _strength(evidence, action) / sum(weight for weight, _ in parts)
     return [_scaled(part, evidence.users_by_item[action], scale * weight) for weight, part in parts]
 
 
-def _neighbours(evidence: Evidence, action: str, factors: Floats) -> Part:
+def _neighbours(evidence: Evidence, action: str, factors: Floats) -> Signal:
     """Rows are mostly evened out, so that a best-seller in a history does not outvote the other items."""
     counts = evidence.neighbours(action, factors * (evidence.buyers + DAMPING_PRIOR) ** -DAMPING)
-    part = Part.of(counts, np.ones(len(factors)))
+    part = Signal.of(counts, np.ones(len(factors)))
     return part.times(np.maximum(part.row_norms(), 1e-30) ** -ROW_EVENING)
 
 
@@ -110,7 +110,7 @@ def _strength(evidence: Evidence, action: str) -> float:
     return float(np.sqrt(min(1.0, ratio)))
 
 
-def _scaled(part: Part, users: Ints, norm: float) -> Part:
+def _scaled(part: Signal, users: Ints, norm: float) -> Signal:
     """The part, scaled so that the row of an average event has this norm."""
     return part.times(norm / float(np.average(part.row_norms(), weights=users))) if len(part.values) else part
 

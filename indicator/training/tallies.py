@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from indicator.arrays import Ints
-from indicator.compiled import compiled
-from indicator.timelines import Histories
+from indicator.core.arrays import Ints
+from indicator.core.compiled import compiled
+from indicator.data.share import Share
 from indicator.training.engine import Counts
 
 TIME_BINS = 2**16
@@ -12,45 +12,55 @@ WHOLE = 2**20
 """An event's worth in `recent`, before it fades."""
 
 
-def within(earliest: int | None, histories: Histories) -> Histories:
+def within(earliest: int | None, share: Share) -> Share:
     if earliest is None:
-        return histories
-    return {action: timelines.where(timelines.time >= earliest) for action, timelines in histories.items()}
+        return share
+    return Share(
+        share.events,
+        {
+            action: timelines.where(timelines.time >= earliest)
+            for action, timelines in share.timelines.items()
+        },
+    )
 
 
-def capped(limit: int, histories: Histories) -> Histories:
-    return {action: timelines.latest(limit) for action, timelines in histories.items()}
+def capped(limit: int, share: Share) -> Share:
+    return Share(
+        share.events, {action: timelines.latest(limit) for action, timelines in share.timelines.items()}
+    )
 
 
-def over_the_cap(limit: int, histories: Histories) -> Counts:
-    dropped = sum(timelines.lengths - timelines.latest(limit).lengths for timelines in histories.values())
+def over_the_cap(limit: int, share: Share) -> Counts:
+    dropped = sum(
+        timelines.lengths - timelines.latest(limit).lengths for timelines in share.timelines.values()
+    )
     return {"users": np.array(np.count_nonzero(dropped)), "items": np.array(np.sum(dropped))}
 
 
-def users(histories: Histories) -> Counts:
-    lengths = sum(timelines.lengths for timelines in histories.values())
+def users(share: Share) -> Counts:
+    lengths = sum(timelines.lengths for timelines in share.timelines.values())
     return {"users": np.array(np.count_nonzero(lengths))}
 
 
-def users_by_item(items: int, histories: Histories) -> Counts:
-    return {action: timelines.counts(items) for action, timelines in histories.items()}
+def users_by_item(items: int, share: Share) -> Counts:
+    return {action: timelines.counts(items) for action, timelines in share.timelines.items()}
 
 
-def times(action: str, first: int, width: int, histories: Histories) -> Counts:
+def times(action: str, first: int, width: int, share: Share) -> Counts:
     """A histogram of the action's times."""
-    return {"events": _histogram(histories[action].time, first, width)}
+    return {"events": _histogram(share.timelines[action].time, first, width)}
 
 
-def recent(action: str, items: int, now: int, scale: int, histories: Histories) -> Counts:
+def recent(action: str, items: int, now: int, scale: int, share: Share) -> Counts:
     """Each item's users, faded by how long ago they first took it; and those who took it again."""
-    timelines = histories[action]
+    timelines = share.timelines[action]
     faded, again = _recent(timelines.item, timelines.first, timelines.time, items, now, scale)
     return {"faded": faded, "again": again}
 
 
-def overlap(primary: str, action: str, items: int, histories: Histories) -> Counts:
+def overlap(primary: str, action: str, items: int, share: Share) -> Counts:
     """Of all pairs of one user's items under two actions, how many are one item twice."""
-    own, other = histories[primary], histories[action]
+    own, other = share.timelines[primary], share.timelines[action]
     same = _same_items(own.offsets, own.item, other.offsets, other.item, items)
     return {"same": np.array(same), "pairs": np.array(own.lengths @ other.lengths)}
 

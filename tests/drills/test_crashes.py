@@ -11,20 +11,20 @@ import pytest
 from shops import client, command, ids, publish, shop_rows, table
 
 import indicator
-from indicator.solr import local
-from indicator.solr.admin import Admin
-from indicator.solr.http import Solr
+from indicator.targets.solr import local
+from indicator.targets.solr.admin import Admin
+from indicator.targets.solr.http import Solr
 
 pytestmark = pytest.mark.drill
 
 DYING_TRAINER = """
 import os, signal, sys
 from indicator.cli.main import main
-from indicator.target import open_target
+from indicator.targets.target import open_target
 from indicator.training.engine import LocalEngine
 
 when, step = sys.argv.pop(1).split()
-owner = LocalEngine if step == "fill" else type(open_target(sys.argv[-1]))
+owner = LocalEngine if step == "send" else type(open_target(sys.argv[-1]))
 original = getattr(owner, step)
 
 def dying(*arguments, **options):
@@ -38,8 +38,8 @@ main()
 STAGES = [
     "before remove_all_but",
     "before write",
-    "before fill",
-    "after fill",
+    "before send",
+    "after send",
     "after write",
     "before serve",
     "after serve",

@@ -11,8 +11,8 @@ import trustme
 from shops import client, publish, shop_rows, table
 
 import indicator
-from indicator.solr import local
-from indicator.solr.http import Solr
+from indicator.targets.solr import local
+from indicator.targets.solr.http import Solr
 
 pytestmark = pytest.mark.drill
 

@@ -7,12 +7,12 @@ from shops import history_of, naive_scores, shop_rows, table
 from sklearn.metrics import roc_auc_score
 
 import indicator
-from indicator.embedded.index import EmbeddedIndex
 from indicator.evaluation import metrics
 from indicator.evaluation.cases import cases_of
 from indicator.evaluation.intervals import estimate
 from indicator.evaluation.scoring import Arm, run
 from indicator.evaluation.splits import split_in_time
+from indicator.serving.memory.index import MemoryIndex
 from indicator.settings import EvaluationSettings
 
 
@@ -64,7 +64,7 @@ def test_auc_agrees_with_scikit_learn_and_strength_with_its_formula():
     model = indicator.train(split.training, indicators=5)
     cases = cases_of(split, "purchase", "holdout", EvaluationSettings(), repeats=False)
     cases = cases.where(cases.lengths > 0)
-    outcome = run(Arm(EmbeddedIndex(model), model.manifest.query), cases, 10, every_metric=True)
+    outcome = run(Arm(MemoryIndex(model), model.manifest.query), cases, 10, every_metric=True)
 
     assert len(outcome.users) > 50
     for place, code in enumerate(outcome.users):

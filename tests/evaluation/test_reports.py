@@ -8,9 +8,9 @@ import pytest
 from shops import DAY, START, shop_rows, table
 
 import indicator
-from indicator.solr.admin import Admin
-from indicator.solr.http import Solr
-from indicator.synthetic import synthetic_shop
+from indicator.demo.shop import synthetic_shop
+from indicator.targets.solr.admin import Admin
+from indicator.targets.solr.http import Solr
 
 
 def row_of(report, protocol="holdout", name="query_window", **wanted):

@@ -4,8 +4,8 @@ import pytest
 from shops import shop_rows, table
 
 import indicator
+from indicator.demo.shop import synthetic_shop
 from indicator.evaluation.splits import split_in_time
-from indicator.synthetic import synthetic_shop
 
 
 def replay_map(events, config):

@@ -7,7 +7,7 @@ import pytest
 from shops import START, client, ids, publish, shop_rows, table
 
 import indicator
-from indicator.target import open_target
+from indicator.targets.target import open_target
 
 
 def generation_seen(shop):

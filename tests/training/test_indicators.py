@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from shops import DAY, START, as_dicts, naive_indicators, same_model, shop_rows, table
 
 import indicator
-from indicator.training.llr import llr, log_tables
+from indicator.training.kernels.llr import llr, log_tables
 
 events = st.tuples(
     st.integers(0, 25).map(str),

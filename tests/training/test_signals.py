@@ -57,7 +57,7 @@ def test_neighbours_equal_a_naive_oracle(rows, action, k):
 
 
 def test_regression_equals_a_direct_solution(monkeypatch):
-    monkeypatch.setattr("indicator.training.regression.ITEMS", 40)
+    monkeypatch.setattr("indicator.training.kernels.regression.ITEMS", 40)
     rows = shop_rows()
     log = indicator.read_events(table(rows))
     evidence = Evidence(LocalEngine(log), TrainingSettings(indicators=6))

@@ -1,0 +1,1 @@
+"""The methods of `Recommender`, by what they work on."""

@@ -1,0 +1,1 @@
+"""Arrays, compiled loops, argument checks and safe writing."""

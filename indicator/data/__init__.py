@@ -1,0 +1,1 @@
+"""Events, histories and item properties, as plain values and arrays."""

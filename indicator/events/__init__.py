@@ -1,1 +1,0 @@
-"""Read logs and catalogues into validated tables."""

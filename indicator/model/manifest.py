@@ -1,0 +1,87 @@
+"""What a model says about itself. A client needs nothing else to build a query."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Self
+
+import orjson
+from pydantic import Field
+
+from indicator.core.frozen import Frozen
+from indicator.core.vocabulary import DEFAULT_ACTION
+from indicator.errors import IndicatorError
+from indicator.settings import QuerySettings, TrainingSettings
+
+FORMAT = 1
+"""The version of everything that a target stores."""
+
+GENERATION_NAME = re.compile(r"\d{8}T\d{12}")
+"""The UTC time of publishing, to the microsecond."""
+
+
+class Summary(Frozen):
+    """What went into a model, and what came out."""
+
+    events: int
+    users: int
+    items: int
+    """Items that can be recommended."""
+    indicators: int
+    """Pairs that passed the LLR test."""
+    left_out: dict[str, int]
+    """Rows, by reason."""
+    capped_users: int
+    capped_items: int
+
+
+class Manifest(Frozen):
+    format: int = FORMAT
+    primary: str
+    actions: tuple[str, ...]
+    """W has a block of terms for each, in this order."""
+    unit: float
+    """The score that a stored weight of 1 stands for."""
+    clusters: int
+    """1 for a model without selective search."""
+    summary: Summary
+    training: TrainingSettings
+    query: QuerySettings
+
+    def own_names(self, actions: Sequence[str]) -> tuple[str, ...]:
+        """The model's names for the actions of another log. One with no action column has the primary."""
+        if set(actions) & set(self.actions):
+            return tuple(actions)
+        if tuple(actions) == (DEFAULT_ACTION,):
+            return (self.primary,)
+        raise IndicatorError(
+            f"The histories have the actions {list(actions)}, the model {list(self.actions)}."
+        )
+
+
+class Generation(Frozen):
+    """A published model."""
+
+    name: str
+    published: datetime
+    previous: str | None
+    """The generation that a rollback from this one restores."""
+    manifest: Manifest = Field(alias="model")
+
+    @classmethod
+    def new(cls, model: Manifest, previous: str | None) -> Self:
+        now = datetime.now(UTC)
+        return cls(name=now.strftime("%Y%m%dT%H%M%S%f"), published=now, previous=previous, model=model)
+
+    @classmethod
+    def parse(cls, text: str | bytes) -> Self:
+        stored = orjson.loads(text)
+        check_format(stored["model"]["format"])
+        return cls.model_validate(stored)
+
+
+def check_format(version: int) -> None:
+    if version > FORMAT:
+        raise IndicatorError(
+            f"This target has format {version}, and this release reads up to {FORMAT}. Upgrade indicator."
+        )

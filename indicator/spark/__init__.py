@@ -1,0 +1,1 @@
+"""The Spark engine and reader: the only package that imports pyspark."""

@@ -1,0 +1,1 @@
+"""Read a log through Spark, by the rules of the local reader."""

@@ -1,0 +1,1 @@
+"""Where a recommender lives: a folder or SolrCloud."""

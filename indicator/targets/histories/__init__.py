@@ -1,0 +1,1 @@
+"""What users did: snapshots, and the recorded events laid over them."""

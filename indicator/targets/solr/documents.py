@@ -1,0 +1,81 @@
+"""A model as Solr documents, and as an archive from which `batch` and `export` get it back."""
+
+import base64
+import tarfile
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import Any
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from indicator.core.arrays import chunks
+from indicator.model.manifest import Manifest
+from indicator.model.model import Model
+from indicator.targets.solr import fields
+from indicator.targets.store import Store
+
+ENTRIES_PER_BATCH = 200_000
+PART_BYTES = 1_500_000
+
+
+def item_batches(model: Model, shards: int) -> Iterator[dict[str, dict[str, Any]]]:
+    """Item -> its fields, for the items that the model offers. Arrow builds the text of the weights."""
+    columns = model.weights.T.tocsr()
+    terms = pa.array((f"{term}|" for term in _terms(model)), pa.string())
+    offered = np.flatnonzero(model.offered)
+    for chunk in chunks(np.diff(columns.indptr)[offered] + 20, ENTRIES_PER_BATCH):
+        rows = offered[chunk]
+        block = columns[rows]
+        tokens = pc.binary_join_element_wise(
+            terms.take(block.indices), pa.array(block.data).cast("string"), ""
+        )
+        texts = pc.binary_join(pa.ListArray.from_arrays(block.indptr.astype(np.int32), tokens), " ")
+        yield {
+            model.items[row]: {
+                "shard": fields.shard(model.cluster[row] if model.manifest.clusters > 1 else row % shards),
+                "indicators": text,
+                "popular": float(model.popular[row]),
+                "trending": float(model.trending[row]),
+            }
+            for row, text in zip(rows.tolist(), texts.to_pylist(), strict=True)
+        }
+
+
+def data_rows(model: Model) -> Iterator[tuple[str, str]]:
+    """The routes by term, and the archive in parts, for the generation's store."""
+    for term, squares in zip(_terms(model), model.routes, strict=False):
+        if squares.any():
+            yield fields.ROUTE + term, orjson.dumps({"squares": squares.tolist()}).decode()
+    with TemporaryDirectory() as folder, TemporaryFile() as archive:
+        model.save(Path(folder))
+        with tarfile.open(fileobj=archive, mode="w") as packed:
+            packed.add(folder, arcname=".")
+        archive.seek(0)
+        for number, part in enumerate(iter(lambda: archive.read(PART_BYTES), b"")):
+            text = base64.b64encode(pa.compress(part, "zstd")).decode()
+            yield f"{fields.MODEL_PART}{number}", f'{{"size":{len(part)},"zstd":"{text}"}}'
+
+
+def read_archive(data: Store, manifest: Manifest) -> Model:
+    with TemporaryDirectory() as folder, TemporaryFile() as archive:
+        for number in count():
+            key = f"{fields.MODEL_PART}{number}"
+            if not (part := data.get([key]).get(key)):
+                break
+            archive.write(pa.decompress(base64.b64decode(part["zstd"]), part["size"], "zstd"))
+        archive.seek(0)
+        with tarfile.open(fileobj=archive) as packed:
+            packed.extractall(folder, filter="data")
+        return Model.load(Path(folder), manifest, mapped=False)
+
+
+def _terms(model: Model) -> Iterator[str]:
+    """The term of each row of W."""
+    return (
+        fields.term(action, item) for action in range(len(model.manifest.actions)) for item in model.items
+    )

@@ -1,0 +1,40 @@
+"""How terms, tags and rules are spelled in the items collection."""
+
+import math
+from collections.abc import Iterable
+
+from indicator.serving.rules import Condition
+from indicator.targets.solr.http import to_hex
+
+MANIFEST = "manifest"
+"""The id of the document that describes the generation. It lies on the first shard."""
+MODEL_PART, ROUTE = "model/", "route/"
+"""Key prefixes in a generation's store."""
+
+
+def term(action: int, item: str) -> str:
+    return f"{action}_{to_hex(item)}"
+
+
+def number_field(name: str) -> str:
+    return f"number_{to_hex(name)}"
+
+
+def shard(number: int) -> str:
+    return f"shard{number + 1}"
+
+
+def any_of(items: Iterable[str]) -> str:
+    return "{!terms f=id}" + ",".join(map(to_hex, items))
+
+
+def clause(condition: Condition) -> str:
+    """A Lucene clause that matches where the condition holds."""
+    if not condition.ranges:
+        return f"tags:({' '.join(map(to_hex, condition.tags)) or 'none'})"
+    ranges = (f"[{_bound(low)} TO {_bound(high)}]" for low, high in condition.ranges)
+    return f"{number_field(condition.name)}:({' '.join(ranges)})"
+
+
+def _bound(number: float) -> str:
+    return "*" if math.isinf(number) else repr(number)

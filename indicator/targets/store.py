@@ -1,0 +1,33 @@
+"""JSON documents by key. Live events, snapshots and the catalogue are all kept this way."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
+
+Document = dict[str, Any]
+Edit = Callable[[str, Document], Document]
+"""Key and current document -> new document. It may run more than once, and must not change its input."""
+
+
+class Stored(NamedTuple):
+    key: str
+    document: Document
+    version: int
+
+
+class Store(Protocol):
+    """A missing document and an empty one are the same thing."""
+
+    is_remote: bool
+    """Whether a pickled copy works on another machine."""
+
+    def get(self, keys: Sequence[str]) -> dict[str, Document]:
+        """The documents that exist, with every acknowledged change."""
+
+    def change(self, keys: Sequence[str], edit: Edit) -> None:
+        """Edit each document atomically and durably."""
+
+    def fill(self, rows: Iterable[tuple[str, str]]) -> None:
+        """Load keys and JSON texts in bulk into a store that nobody reads yet."""
+
+    def scan(self, prefix: str, since: int = 0) -> Iterator[Stored]:
+        """The documents with this key prefix that changed after version `since`, and maybe older ones."""

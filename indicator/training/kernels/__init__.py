@@ -1,0 +1,1 @@
+"""The compiled loops that count pairs of items and keep the best."""

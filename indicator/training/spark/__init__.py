@@ -1,1 +1,0 @@
-"""The Spark engine: the only package that imports pyspark."""

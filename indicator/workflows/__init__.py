@@ -1,0 +1,1 @@
+"""Whole jobs: train, batch, export and back up."""

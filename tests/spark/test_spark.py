@@ -1,0 +1,86 @@
+import json
+import os
+import sys
+from pathlib import Path
+
+import pyarrow.csv
+import pyarrow.parquet
+import pyspark
+import pytest
+from shops import AWKWARD_IDS, START, client, command, ids, same_model, shop_rows, table
+
+import indicator
+from indicator.settings import Settings
+from indicator.spark.engine import SparkEngine
+from indicator.spark.reading.log import read_log
+from indicator.targets.target import open_target
+from indicator.training.fit import fit
+
+JOB = Path(__file__).parents[2] / "jobs" / "train.py"
+ROWS = shop_rows(actions=("purchase", "view"))
+ROWS += [(user, item, START + 7, "purchase") for user in AWKWARD_IDS[:9] for item in AWKWARD_IDS]
+SETTINGS = Settings().with_options(indicators=7, max_items_per_user=30, clusters=3, popular_days=20)
+
+
+def spark_submit(*arguments):
+    environment = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "SPARK_HOME": str(Path(pyspark.__file__).parent),
+    }
+    quiet = ["--conf", "spark.ui.enabled=false"]
+    return command(*quiet, *arguments, program="spark-submit", env=environment)
+
+
+@pytest.fixture
+def log(tmp_path):
+    pyarrow.parquet.write_table(table(ROWS), tmp_path / "log.parquet")
+    return str(tmp_path / "log.parquet")
+
+
+@pytest.mark.parametrize(("partitions", "options"), [(1, {}), (2, {"plain": True}), (5, {"window_days": 60})])
+def test_spark_gives_the_local_engines_model(spark, log, partitions, options):
+    settings = SETTINGS.with_options(**options)
+    engine = SparkEngine(read_log(spark, [log], settings.input), partitions)
+    assert same_model(fit(engine, settings), indicator.train(log, config=settings))
+
+
+def test_spark_gives_the_same_model_from_a_csv_with_no_times_and_fewer_users_than_partitions(spark, tmp_path):
+    path = str(tmp_path / "log.csv")
+    pyarrow.csv.write_csv(table(shop_rows(users=3), ("user", "item")), path)
+    engine = SparkEngine(read_log(spark, [path], Settings().input), 4)
+    assert same_model(fit(engine, Settings()), indicator.train(path))
+
+
+def test_the_job_with_separate_executors_publishes_the_same_model_and_histories(
+    spark_environment, log, target
+):
+    cluster = ["--master", "local-cluster[2,1,1024]", "--conf", "spark.executor.memory=512m"]
+    result = spark_submit(*cluster, JOB, log, "--to", target, "--indicators", 7)
+    assert result.returncode == 0, result.stderr
+
+    opened = open_target(target, timeout=30)
+    assert same_model(opened.load(opened.index().generation), indicator.train(log, indicators=7))
+    for user in AWKWARD_IDS[:9]:
+        assert client(target).history(user) == {"purchase": sorted(AWKWARD_IDS)}
+
+
+def test_the_real_log_goes_through_spark_into_solr(spark_environment, shared_data, solr_target):
+    columns = ["--user-column", "CustomerID", "--item-column", "StockCode", "--time-column", "InvoiceDate"]
+    source = shared_data / "online-retail.csv.gz"
+    result = spark_submit(JOB, source, "--to", solr_target, *columns, "--value-column", "Quantity")
+    assert result.returncode == 0, result.stderr
+    assert "397,924" in result.stdout
+    assert "135,080" in result.stdout
+
+    wanted = ids(client(solr_target).recommend("17850", recent=20))
+    printed = command("recommend", solr_target, "--user", "17850", "--recent", 20, "--json").stdout
+    assert [hit["item"] for hit in json.loads(printed)] == wanted
+    assert len(wanted) == 10
+
+
+def test_a_mistake_ends_the_job_with_one_message(spark_environment, log, tmp_path):
+    result = spark_submit(JOB, log, "--to", tmp_path / "shop", "--user-column", "who")
+    assert result.returncode == 1
+    assert "has no column 'who'" in result.stdout + result.stderr
+    assert "Traceback" not in result.stdout + result.stderr
+    assert not (tmp_path / "shop").exists()
