@@ -1,6 +1,7 @@
 """Every setting, with its default. A config file has one TOML table for each section of `Settings`."""
 
 import tomllib
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -33,6 +34,10 @@ class TrainingSettings(SettingsGroup):
     """The action to predict. Needed only if the log has several, and none is plainly a purchase."""
     plain: bool = False
     """Train B'B and B'A alone, with no signal that uses time."""
+    ranker: bool = True
+    """Learn a ranker that orders the sum's best items. A plain model has none."""
+    group_by: Name | None = None
+    """A catalogue property that names each variant's product. Training then sees products."""
     indicators: IndicatorCount = 100
     """How many indicators each item keeps, per action."""
     min_llr: NonNegativeFloat = 0.0
@@ -69,8 +74,10 @@ class QuerySettings(SettingsGroup):
     """The item at rank r, from 1, has weight r ** -decay. For a plain model the default is 0."""
     weights: dict[Name, Weight] = Field(default_factory=dict)
     """A multiplier for each action. An action left out has 1."""
-    exclude_seen: bool = True
-    """Leave out everything that the user did the primary action on."""
+    exclude_seen: bool | tuple[Name, ...] = True
+    """Leave out everything that the user did the primary action on, or one of these actions."""
+    rerank: bool = True
+    """Order the list with the model's ranker, if it has one."""
     backfill: Name = "popular"
     """What fills a short list: "popular", "trending", "none", or a property ("price", "-price")."""
     probe: PositiveInt | None = None
@@ -119,6 +126,16 @@ class Settings(SettingsGroup):
             homes = (name for name, section in self.__dict__.items() if option in type(section).model_fields)
             changes.setdefault(next(homes, "training"), {})[option] = value
         return self.but(**{name: getattr(self, name).but(**values) for name, values in changes.items()})
+
+    @classmethod
+    def for_job(
+        cls, job: str, sections: Sequence[str], config: "Config", options: Mapping[str, Any]
+    ) -> "Settings":
+        """The config with a job's keywords laid over it. A keyword of any other section is refused."""
+        for name, section in cls():
+            if name not in sections and (idle := options.keys() & type(section).model_fields.keys()):
+                raise IndicatorError(f"{job} does not take {min(idle)!r}, which is a setting of [{name}].")
+        return cls.of(config).with_options(**options)
 
     def to_toml(self) -> str:
         """These settings as a config file."""

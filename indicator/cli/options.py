@@ -35,11 +35,13 @@ Recent = Annotated[
 Probe = Annotated[int | None, Option(help="Search only this many clusters.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
-COLUMNS = ("user", "item", "time", "action", "value")
+COLUMNS = ("user", "item", "time", "action", "value", "order")
 INPUT = dict.fromkeys(Settings().input.__dict__, str)
 TRAINING = {
     "primary": str,
     "plain": bool,
+    "ranker": bool,
+    "group_by": str,
     "indicators": int,
     "min_llr": float,
     "window_days": float,
@@ -89,6 +91,8 @@ def _option(setting: str) -> Any:
     sections: list[tuple[str, SettingsGroup]] = list(Settings())
     panel, section = next((name, one) for name, one in sections if setting in type(one).model_fields)
     flag = f"--{setting}-column" if setting in COLUMNS else f"--{setting.replace('_', '-')}"
+    if setting == "ranker":
+        flag = "--ranker/--no-ranker"
     description = type(section).model_fields[setting].description
     return Option("-k" if setting == "k" else flag, help=description, rich_help_panel=panel.capitalize())
 

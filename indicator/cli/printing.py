@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from indicator.core.output import for_terminal
 from indicator.errors import IndicatorError
-from indicator.model.manifest import Generation
+from indicator.model.manifest import Check, Generation
 
 if TYPE_CHECKING:
     from indicator.serving.ranking import Hit
@@ -72,3 +72,13 @@ def published(generation: Generation) -> None:
         )
     others = [action for action in model.actions if action != model.primary]
     table(["actions", ", ".join([f"{model.primary} (primary)", *others])], rows)
+    check(model.check)
+
+
+def check(found: Check | None) -> None:
+    if found is not None:
+        verdict = "" if found.kept else " The ranker was clearly worse, so the sum serves."
+        print(
+            f"MAP@10 on {found.queries:,} held-out queries: ranker {found.ranker:.4f}, sum {found.sum:.4f}, "
+            f"trending {found.trending:.4f}.{verdict}"
+        )

@@ -13,7 +13,7 @@ from indicator.core.vocabulary import DEFAULT_ACTION
 from indicator.errors import IndicatorError
 from indicator.settings import QuerySettings, TrainingSettings
 
-FORMAT = 1
+FORMAT = 2
 """The version of everything that a target stores."""
 
 GENERATION_NAME = re.compile(r"\d{8}T\d{12}")
@@ -33,6 +33,19 @@ class Summary(Frozen):
     """Rows, by reason."""
     capped_users: int
     capped_items: int
+    last_event: datetime | None = None
+    """The time of the newest event, if the log has times."""
+
+
+class Check(Frozen):
+    """MAP@10 on the log's latest events, for users that the ranker did not fit."""
+
+    queries: int
+    ranker: float
+    sum: float
+    trending: float
+    kept: bool
+    """Whether the model has the ranker. It is dropped only if it is clearly worse than the sum."""
 
 
 class Manifest(Frozen):
@@ -47,16 +60,18 @@ class Manifest(Frozen):
     summary: Summary
     training: TrainingSettings
     query: QuerySettings
+    check: Check | None = None
+    """None if no ranker was fitted."""
+
+    @property
+    def has_ranker(self) -> bool:
+        return self.check is not None and self.check.kept
 
     def own_names(self, actions: Sequence[str]) -> tuple[str, ...]:
         """The model's names for the actions of another log. One with no action column has the primary."""
-        if set(actions) & set(self.actions):
-            return tuple(actions)
-        if tuple(actions) == (DEFAULT_ACTION,):
+        if tuple(actions) == (DEFAULT_ACTION,) and DEFAULT_ACTION not in self.actions:
             return (self.primary,)
-        raise IndicatorError(
-            f"The histories have the actions {list(actions)}, the model {list(self.actions)}."
-        )
+        return tuple(actions)
 
 
 class Generation(Frozen):

@@ -10,7 +10,9 @@ import orjson
 from scipy.sparse import csr_array
 
 from indicator.core.arrays import Floats, Ints, Mask
-from indicator.model.manifest import Manifest
+from indicator.core.vocabulary import DEFAULT_ACTION
+from indicator.model.manifest import Manifest, Summary
+from indicator.settings import Settings
 
 VECTORS = ("buyers", "offered", "popular", "trending", "cluster", "routes")
 MATRIX_PARTS = ("data", "indices", "indptr")
@@ -41,6 +43,36 @@ class Model:
     def __repr__(self) -> str:
         summary = self.manifest.summary
         return f"<Model: {summary.items:,} items, {summary.indicators:,} indicators>"
+
+    @classmethod
+    def empty(cls, settings: Settings | None = None) -> Self:
+        """The model of a shop with no events. It serves backfill from the catalogue."""
+        settings = settings or Settings()
+        primary = settings.training.primary or DEFAULT_ACTION
+        summary = Summary(
+            events=0, users=0, items=0, indicators=0, left_out={}, capped_users=0, capped_items=0
+        )
+        manifest = Manifest(
+            primary=primary,
+            actions=(primary,),
+            unit=1.0,
+            clusters=1,
+            summary=summary,
+            training=settings.training,
+            query=settings.served_query,
+        )
+        return cls(
+            manifest=manifest,
+            items=[],
+            weights=csr_array((0, 0), dtype=np.int32),
+            scores={primary: csr_array((0, 0))},
+            buyers=np.empty(0, np.int64),
+            offered=np.empty(0, bool),
+            popular=np.empty(0, np.float32),
+            trending=np.empty(0, np.float32),
+            cluster=np.empty(0, np.int32),
+            routes=np.empty((0, 1), np.float32),
+        )
 
     def save(self, folder: Path) -> None:
         """Write plain arrays and JSON into an existing folder."""

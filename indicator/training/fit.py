@@ -1,9 +1,12 @@
 """From an engine's log to a model: count, score and cut, weigh, round."""
 
+from datetime import timedelta
+
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from indicator.core.arrays import Floats, Ints
+from indicator.core.vocabulary import EPOCH, Items
 from indicator.errors import IndicatorError
 from indicator.model.manifest import Manifest, Summary
 from indicator.model.model import Model
@@ -18,7 +21,7 @@ LARGEST_ITEM_TOTAL = 1e9
 WEIGHTS_AT_ONCE = 100_000
 
 
-def fit(engine: Engine, settings: Settings, *, quiet: bool = False) -> Model:
+def fit(engine: Engine, settings: Settings, *, items: Items | None = None, quiet: bool = False) -> Model:
     return model_of(Evidence(engine, settings.training, quiet=quiet), settings)
 
 
@@ -49,6 +52,7 @@ def model_of(evidence: Evidence, settings: Settings) -> Model:
         left_out=dict(evidence.log.left_out),
         capped_users=int(evidence.capped["users"]),
         capped_items=int(evidence.capped["items"]),
+        last_event=EPOCH + timedelta(microseconds=evidence.log.last_time) if evidence.log.timed else None,
     )
     manifest = Manifest(
         primary=evidence.primary,
