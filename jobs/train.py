@@ -1,6 +1,6 @@
 """spark-submit jobs/train.py EVENTS... --to TARGET, with the options of `indicator train`."""
 
-from indicator.cli.main import spark_main
+from indicator.cli.spark import spark_main
 
 if __name__ == "__main__":
     spark_main()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -43,35 +43,14 @@ class _Part:
     values: list[Reading]
 
 
-def read_events(
-    source: Source,
-    *,
-    user: str | None = None,
-    item: str | None = None,
-    time: str | None = None,
-    action: str | None = None,
-    value: str | None = None,
-    guest: str | None = None,
-    encoding: str = "utf-8",
-    time_format: str | None = None,
-    time_zone: str = "UTC",
-    decimal_mark: Literal["point", "comma"] | None = None,
-) -> Events:
+def read_events(source: Source, **options: Any) -> Events:
     """Read and validate a log. The options are those of `InputSettings`."""
+    return read_log(source, InputSettings(**options))
+
+
+def read_log(source: Source, settings: InputSettings) -> Events:
     if isinstance(source, Events):
         return source
-    settings = InputSettings(
-        user=user,
-        item=item,
-        time=time,
-        action=action,
-        value=value,
-        guest=guest,
-        encoding=encoding,
-        time_format=time_format,
-        time_zone=time_zone,
-        decimal_mark=decimal_mark,
-    )
     coders = {role: Coder() for role in _CODED}
     parts = list(read_sheets(source, Purpose(settings), partial(_read_sheet, settings, coders)))
     plans = [part.plan for part in parts]

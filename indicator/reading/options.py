@@ -28,6 +28,12 @@ class InputSettings(SettingsGroup):
     """The column of action names, or "none". With none, every event is a purchase."""
     value: str | None = None
     """The column of quantities or ratings, or "none". Rows with 0 or less are left out."""
+    order: str | None = None
+    """The column of order ids, or "none". It tells what is bought together."""
+    sql: str | None = None
+    """A query that shapes the log. The files are its table `log`."""
+    items_sql: str | None = None
+    """A query that shapes the catalogue. The files are its table `items`."""
     catalogue_id: str | None = None
     """The catalogue's column of item ids."""
     guest: str | None = None

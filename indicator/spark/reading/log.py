@@ -107,6 +107,7 @@ def _settle(read: DataFrame, files: Sequence[LogFile]) -> SparkLog:
     if month_first:
         time = sql.coalesce(sql.when(sql.col("file").isin(month_first), sql.col("month_first")), time)
     frame = events.select("user", "item", "action", time.alias("time"))
+    frame = frame.withColumns({"order": sql.lit(0).cast("long"), "guest": sql.lit(False)})
     return SparkLog(frame, is_timed(plans), dict(total.left_out))
 
 
