@@ -1,4 +1,4 @@
-"""Record, read and erase what users did."""
+"""Record, read, amend and erase what users did."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
@@ -6,10 +6,13 @@ from typing import Any
 
 from indicator.client.connection import Connection
 from indicator.core.arguments import Id, as_id, as_ids
+from indicator.data.history import History
 from indicator.errors import IndicatorError
 from indicator.serving.index import Index
-from indicator.targets.histories import stored as histories
-from indicator.targets.histories.stored import Event, History
+from indicator.targets.histories import amend, log
+from indicator.targets.histories.event import Event
+from indicator.targets.histories.stored import Customer, customer_of, history_of
+from indicator.targets.store import Store
 
 
 class UserMethods(Connection):
@@ -19,44 +22,89 @@ class UserMethods(Connection):
         item: Id | Iterable[Id] | None = None,
         action: str | None = None,
         time: datetime | float | None = None,
+        *,
+        value: float | None = None,
+        order: Id | None = None,
     ) -> None:
         """Store what a user did to one item or several, or else a list of `Event`s.
 
-        It is durable on return, and shapes the user's next recommendation.
+        It is durable on return, shapes the user's next recommendation, and trains the next model.
+        A call that failed is safe to repeat.
         """
         if item is not None:
-            events = [Event(as_id(user, "user"), one, action, time) for one in as_ids(item, "item")]
+            user_id = as_id(user, "user")
+            events = [Event(user_id, one, action, time, value, order) for one in as_ids(item, "item")]
         else:
-            events = _events(user, action, time)
+            events = _events(user, action=action, time=time, value=value, order=order)
         index = self._target.index(fresh=any(event.action is None for event in events))
-        histories.record(self._target.live, events, index.generation.manifest.primary)
+        manifest = index.generation.manifest
+        for visitor in log.record(self._target.live, events, manifest.primary, manifest.actions):
+            amend.hand_over(self._target.live, visitor)
 
     def history(self, user: Id) -> dict[str, list[str]]:
         """What is stored for a user: each action's distinct items, oldest first."""
-        stored = self._stored(self._target.index(fresh=True), as_id(user, "user"))
+        stored = self._history_of(self._target.index(fresh=True), as_id(user, "user"))
         return {
-            action: [item for _, item in sorted((time, item) for item, time in times.items())]
-            for action, times in stored.items()
+            action: [item for _, item in sorted((times[0], item) for item, times in items.items())]
+            for action, items in stored.items()
         }
 
-    def forget(self, user: Id) -> None:
-        """Erase a user's events from the live events and from every snapshot, now and after retraining."""
+    def merge(self, visitor: Id, into: Id) -> None:
+        """Join a visitor's history to a customer's. From then on, the visitor's id stands for the customer."""
+        amend.merge(self._target.live, as_id(visitor, "visitor"), as_id(into, "customer"))
+
+    def retract(self, user: Id, item: Id | Iterable[Id]) -> None:
+        """Take items out of a user's history under every action, now and after retraining.
+
+        What the user does to them later counts again.
+        """
+        user_id, items = as_id(user, "user"), as_ids(item, "item")
+
+        def take_out(index: Index) -> None:
+            customer = customer_of(self._target.live, user_id)
+            amend.retract(self._target.live, customer, items, self._history_for(index, customer))
+
+        self._on_serving(take_out)
+
+    def forget(self, user: Id) -> bool:
+        """Erase a user, and everyone merged with them, from all that the target stores, for good.
+
+        Return whether the id was known. An unknown one is still kept out of later training.
+        """
         user_id = as_id(user, "user")
+        was_known = False
 
         def erase(index: Index) -> None:
-            erasure = histories.forget(self._target.live, user_id, self._stored(index, user_id))
-            names = {generation.name for generation in self._target.generations()}
-            for name in names | {index.generation.name}:
-                histories.scrub(self._target.snapshot(name), erasure)
+            nonlocal was_known
+            live = self._target.live
+            amend.hand_over(live, user_id)
+            customer = customer_of(live, user_id)
+            was_known |= amend.note_erasure(live, customer, self._snapshots(index))
+            # Listed again: a generation that is completed after the note applies it by itself.
+            amend.erase(live, customer, self._snapshots(index))
 
         self._on_serving(erase)
+        return was_known
 
-    def _stored(self, index: Index, user: str) -> History:
-        return histories.read(self._target.live, self._target.snapshot(index.generation.name), user)
+    def _history_of(self, index: Index, user: str) -> History:
+        """Two reads, or three for a merged visitor."""
+        return self._history_for(index, customer_of(self._target.live, user))
+
+    def _history_for(self, index: Index, customer: Customer) -> History:
+        snapshot = self._target.snapshot(index.generation.name).get(customer.members)
+        return history_of(customer, snapshot, index.generation.manifest)
+
+    def _stored(self, index: Index, user: str) -> dict[str, dict[str, int]]:
+        history = self._history_of(index, user)
+        return {action: {item: times[0] for item, times in history[action].items()} for action in history}
+
+    def _snapshots(self, index: Index) -> list[Store]:
+        names = {generation.name for generation in self._target.generations()}
+        return [self._target.snapshot(name) for name in names | {index.generation.name}]
 
 
-def _events(given: Any, action: str | None, time: datetime | float | None) -> list[Event]:
-    mistake = IndicatorError("record takes a user and an item, or a list of (user, item, action, time).")
+def _events(given: Any, **defaults: Any) -> list[Event]:
+    mistake = IndicatorError(f"record takes a user and an item, or a list of ({', '.join(Event._fields)}).")
     try:
         rows = list(given)
         events = [Event(**row) if isinstance(row, Mapping) else Event(*row) for row in rows]
@@ -64,7 +112,10 @@ def _events(given: Any, action: str | None, time: datetime | float | None) -> li
         raise mistake from None
     if any(isinstance(row, str) for row in rows):
         raise mistake
-    return [
-        Event(event.user, event.item, event.action or action, time if event.time is None else event.time)
-        for event in events
-    ]
+    for name, default in defaults.items():
+        if default is not None:
+            events = [
+                event._replace(**{name: default}) if getattr(event, name) is None else event
+                for event in events
+            ]
+    return events

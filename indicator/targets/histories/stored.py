@@ -1,99 +1,113 @@
-"""One user's history: a generation's snapshot, with live events and erasures laid over it."""
+"""One user's history: a generation's snapshot, amended, with the recorded events laid over it."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
-from hashlib import blake2b
-from numbers import Real
-from time import time_ns
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
-from indicator.core.arguments import Id, as_id
-from indicator.core.vocabulary import DAY, SECOND, microseconds_of, normal_name
-from indicator.errors import IndicatorError
-from indicator.limits import MAX_REQUEST_IDS, MAX_STORED_ITEMS
+from indicator.data.actions import own_name
+from indicator.data.history import History
+from indicator.model.manifest import Manifest
+from indicator.targets.histories.event import Event as Event
+from indicator.targets.histories.keys import AMENDED, ERASED, FORMAT_1_EVENTS, USER
+from indicator.targets.histories.keys import user_key as user_key
+from indicator.targets.histories.times import Cutoff, after, from_format_1, overlaid, union, without
 from indicator.targets.store import Document, Store
 
-History = dict[str, dict[str, int]]
-"""Action -> item -> the time of the latest such event. Merging is a maximum, so repeats count once."""
-
-EVENTS, ERASED = "events/", "erased/"
+PREFIXES = USER, AMENDED, ERASED, FORMAT_1_EVENTS
+"""Of the live documents that make up a history."""
 
 
-class Event(NamedTuple):
-    """Something a user did. The action defaults to the model's primary one, and the time to now."""
+class Customer(NamedTuple):
+    """A user who is not merged into another, with their live documents by key."""
 
-    user: Id
-    item: Id
-    action: str | None = None
-    time: datetime | float | None = None
-    """A datetime (UTC if it has no zone), or epoch seconds."""
+    id: str
+    key: str
+    documents: Mapping[str, Document]
 
+    def own(self, prefix: str) -> Document:
+        return self.documents.get(prefix + self.key, {})
 
-def user_key(user: str) -> str:
-    """Users are stored under a hash, so that the note of an erasure does not keep the id."""
-    return blake2b(user.encode(), digest_size=16).hexdigest()
+    @property
+    def members(self) -> list[str]:
+        """The keys of this user and of the visitors merged in."""
+        return [self.key, *self.own(AMENDED).get("visitors", ())]
 
-
-def now() -> int:
-    return time_ns() // 1_000
-
-
-def read(live: Store, snapshot: Store, user: str) -> History:
-    key = user_key(user)
-    recorded = live.get([EVENTS + key, ERASED + key])
-    history: History = snapshot.get([key]).get(key, {})
-    if EVENTS + key in recorded:
-        history = merged(history, recorded[EVENTS + key])
-    if ERASED + key in recorded:
-        history = _after(history, recorded[ERASED + key]["time"])
-    return history
+    @property
+    def recorded(self) -> History:
+        history: History = self.own(USER).get("history", {})
+        if not self.own(FORMAT_1_EVENTS):
+            return history
+        earlier = from_format_1(self.own(FORMAT_1_EVENTS))
+        if self.own(ERASED):
+            earlier = after(earlier, Cutoff.of(self.own(ERASED)))
+        return union(earlier, history)
 
 
-def record(live: Store, events: Sequence[Event], primary: str) -> None:
-    """Store events. Those with no time happen now, in the order given."""
-    if len(events) > MAX_REQUEST_IDS:
-        raise IndicatorError(f"One call may record {MAX_REQUEST_IDS:,} events, not {len(events):,}.")
-    start = now()
-    fresh: dict[str, History] = {}
-    for place, event in enumerate(events):
-        key = EVENTS + user_key(as_id(event.user, "user"))
-        action = primary if event.action is None else normal_name(as_id(event.action, "action"))
-        item = as_id(event.item, "item")
-        time = start + place if event.time is None else _microseconds(event.time)
-        times = fresh.setdefault(key, {}).setdefault(action, {})
-        times[item] = max(time, times.get(item, time))
-    live.change(list(fresh), lambda key, stored: merged(stored, fresh[key]))
+def customer_of(live: Store, user: str, also: Callable[[str], Sequence[str]] = lambda _: ()) -> Customer:
+    """The user, or the customer whom they were merged into. `also` maps a user key to more keys to fetch.
+
+    It takes one read, and one more for a merged visitor.
+    """
+    passed: dict[str, Customer] = {}
+    while user not in passed:
+        key = user_key(user)
+        found = passed[user] = Customer(user, key, live.get([*(one + key for one in PREFIXES), *also(key)]))
+        user = found.own(USER).get("into", user)
+    # Two users who are merged into each other at the same moment form a cycle. Its least id stands for it.
+    path = list(passed)
+    return passed[min(path[path.index(user) :])]
 
 
-def forget(live: Store, user: str, known: History) -> dict[str, int]:
-    """Erase all that the user has done so far. Return the erasure, with which to `scrub` the snapshots."""
-    key = user_key(user)
-    time = max([now(), *(max(times.values()) for times in known.values() if times)])
-    live.change([ERASED + key], lambda _, stored: {"time": max(time, stored.get("time", time))})
-    live.change([EVENTS + key], lambda _, stored: _after(stored, time))
-    return {key: time}
+def history_of(customer: Customer, snapshot: Mapping[str, Document], manifest: Manifest) -> History:
+    """`snapshot` holds the documents of the customer's `members`."""
+    logged: History = {}
+    timed = True
+    for key in customer.members:
+        if key in snapshot:
+            own = logged_in(snapshot[key])
+            if key == customer.key and customer.own(ERASED):
+                own = after(own, Cutoff.of(customer.own(ERASED)))
+            logged = union(logged, own)
+            timed = snapshot[key].get("timed") is not False
+    retracted = customer.own(AMENDED).get("retracted")
+    if retracted and any(retracted.keys() & items.keys() for items in logged.values()):
+        logged = without(logged, lambda item, t: item in retracted and Cutoff.of(retracted[item]).covers(t))
+    recorded: History = {}
+    for action, items in customer.recorded.items():
+        recorded = union(recorded, {own_name(action, manifest.actions, manifest.primary): items})
+    return overlaid(logged, recorded, timed=timed)
 
 
-def erasures(live: Store) -> dict[str, int]:
-    """User key -> the time up to which that user's events are erased."""
-    return {stored.key.removeprefix(ERASED): stored.document["time"] for stored in live.scan(ERASED)}
+def is_format_1(document: Document) -> bool:
+    """Of a snapshot's document. There "user" could only be an action, and hold items."""
+    return not isinstance(document.get("user"), str)
 
 
-def scrub(snapshot: Store, erased: Mapping[str, int]) -> None:
-    """Remove from a snapshot what was erased."""
-    snapshot.change(list(erased), lambda key, stored: _after(stored, erased[key]))
+def logged_in(document: Document) -> History:
+    """The history in a snapshot's document."""
+    return from_format_1(document) if is_format_1(document) else document["history"]
 
 
-def merged(first: History, second: History) -> History:
-    history = dict(first)
-    for action, times in second.items():
-        earlier = first.get(action, {})
-        latest = {item: max(time, earlier.get(item, time)) for item, time in times.items()}
-        history[action] = _bounded(earlier | latest)
-    return history
+def erasures(live: Store) -> dict[str, Cutoff]:
+    """By user key."""
+    found = (stored for stored in live.scan(ERASED) if stored.document)
+    return {stored.key.removeprefix(ERASED): Cutoff.of(stored.document) for stored in found}
 
 
-def followed_by(history: History, lists: Mapping[str, Iterable[str]]) -> History:
+def scrub(snapshot: Store, erased: Mapping[str, Cutoff]) -> None:
+    """Remove from a snapshot what was erased. A user with nothing left goes whole, id and all."""
+
+    def edit(key: str, document: Document) -> Document:
+        kept = after(logged_in(document), erased[key])
+        if is_format_1(document):
+            return {action: {item: times[0] for item, times in kept[action].items()} for action in kept}
+        return document | {"history": kept} if kept else {}
+
+    snapshot.change(list(erased), edit)
+
+
+def followed_by(
+    history: dict[str, dict[str, int]], lists: Mapping[str, Iterable[str]]
+) -> dict[str, dict[str, int]]:
     """The history, then these items one after another."""
     result = dict(history)
     for action, items in lists.items():
@@ -101,28 +115,3 @@ def followed_by(history: History, lists: Mapping[str, Iterable[str]]) -> History
         start = max(earlier.values(), default=0) + 1
         result[action] = earlier | {item: time for time, item in enumerate(items, start)}
     return result
-
-
-def _bounded(times: dict[str, int]) -> dict[str, int]:
-    if len(times) <= MAX_STORED_ITEMS:
-        return times
-    newest_dropped = sorted(times.values(), reverse=True)[MAX_STORED_ITEMS]
-    return {item: time for item, time in times.items() if time > newest_dropped}
-
-
-def _after(history: History, erased: int) -> Document:
-    kept = {action: {i: t for i, t in times.items() if t > erased} for action, times in history.items()}
-    return {action: times for action, times in kept.items() if times}
-
-
-def _microseconds(time: Any) -> int:
-    if isinstance(time, datetime) and time == time:  # pandas' NaT is not equal to itself
-        stamp = microseconds_of(time)
-    elif isinstance(time, Real) and abs(float(time)) < 1e11:
-        stamp = round(float(time) * SECOND)
-    else:
-        raise IndicatorError(f"An event's time must be a datetime or epoch seconds, not {time!r:.80}.")
-    # Such an event would stay the latest, and erasing it would erase all that comes before its time.
-    if stamp > now() + DAY:
-        raise IndicatorError(f"The event's time, {time!r:.80}, is more than a day in the future.")
-    return stamp
