@@ -15,7 +15,6 @@ from indicator.serving.ranking import Hit, capped_hits, explained, probing, top_
 from indicator.serving.rules import known_property, order_of, pairs, rules_of
 from indicator.settings import QuerySettings, Window
 from indicator.targets.histories import stored as histories
-from indicator.targets.histories.stored import History
 
 Passed = Iterable[Id] | Mapping[str, Iterable[Id]]
 
@@ -101,7 +100,12 @@ class Recommender(UserMethods, ItemMethods):
         return self._on_serving(answer)
 
     def _hits(
-        self, index: Index, history: History, settings: QuerySettings, k: int, options: Options
+        self,
+        index: Index,
+        history: dict[str, dict[str, int]],
+        settings: QuerySettings,
+        k: int,
+        options: Options,
     ) -> list[Hit]:
         k = as_count(k, "k", 1, MAX_HITS)
         query = query_of(history, index.generation.manifest, settings)

@@ -50,7 +50,7 @@ class UserMethods(Connection):
         }
 
     def merge(self, visitor: Id, into: Id) -> None:
-        """Join a visitor's history to a customer's. From then on, the visitor's id stands for the customer."""
+        """Join a visitor's history to a customer's. The visitor's id then stands for the customer."""
         amend.merge(self._target.live, as_id(visitor, "visitor"), as_id(into, "customer"))
 
     def retract(self, user: Id, item: Id | Iterable[Id]) -> None:

@@ -17,7 +17,6 @@ from indicator.serving.ranking import probing, top_hits
 from indicator.serving.rules import order_of
 from indicator.settings import QuerySettings, SolrSettings
 from indicator.targets.generations import publish_to
-from indicator.targets.histories.stored import History
 from indicator.targets.solr.target import SolrTarget
 from indicator.targets.target import PUBLISHER_TIMEOUT
 
@@ -52,7 +51,7 @@ class Server:
         seconds, self._seconds = self._seconds, []
         return 1_000 * float(np.median(seconds)) if seconds else None
 
-    def _history(self, cases: Cases, row: int) -> History:
+    def _history(self, cases: Cases, row: int) -> dict[str, dict[str, int]]:
         history = {}
         for action, timelines in cases.histories.items():
             part = slice(timelines.offsets[row], timelines.offsets[row + 1])

@@ -24,8 +24,7 @@ from indicator.serving.memory.bulk import NOTHING, Queries, probed_clusters, top
 from indicator.serving.memory.index import MemoryIndex
 from indicator.settings import Config, QuerySettings, Settings, Window
 from indicator.targets import catalogue
-from indicator.targets.histories import stored as history
-from indicator.targets.store import Store
+from indicator.targets.histories.amendments import amended
 from indicator.targets.target import PUBLISHER_TIMEOUT, Location, open_target
 from indicator.workflows.train import events_of
 
@@ -60,7 +59,7 @@ def batch(
     settings = generation.manifest.query.but(recent=recent, probe=probe)
     index = MemoryIndex(opened.load(generation), generation)
     index.update(catalogue.facets(opened.catalogue), catalogue.kinds(opened.catalogue))
-    events = _without_erased(events_of(histories, Settings.of(config)), opened.live)
+    events = amended(events_of(histories, Settings.of(config)), opened)
     events = replace(events, actions=generation.manifest.own_names(events.actions))
     for reason, rows in events.left_out.items():
         log.info("Left out %s rows: %s", f"{rows:,}", reason)
@@ -70,15 +69,6 @@ def batch(
         for table in _scored(index, events, settings, k, as_csv):
             file.write_table(table)
     return int(np.count_nonzero(np.bincount(events.user)))
-
-
-def _without_erased(events: Events, live: Store) -> Events:
-    erased = history.erasures(live)
-    if not erased:
-        return events
-    never = np.iinfo(np.int64).min
-    until = np.array([erased.get(history.user_key(user), never) for user in events.users.to_pylist()])
-    return events.where(events.time > until[events.user])
 
 
 def _scored(

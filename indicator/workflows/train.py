@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ log = logging.getLogger(__name__)
 
 def train(events: Source, *, config: Config = None, **options: Any) -> Model:
     """Train on a log, a file or a table. Keywords, such as `primary` and `plain`, override the config."""
-    settings = Settings.of(config).with_options(**options)
+    settings = Settings.for_job("train", ("input", "training", "query"), config, options)
     return fit(local_engine(events, settings), settings)
 
 
@@ -89,7 +90,6 @@ def _snapshot(engine: Engine, model: Model) -> Callable[[Store], None]:
     actions = model.manifest.own_names(engine.log.actions)
 
     def rows(share: Share) -> Iterator[tuple[str, str]]:
-        timelines = dict(zip(actions, share.timelines.values(), strict=True))
-        return encoded(share.events.users, share.events.items.to_pylist(), timelines)
+        return encoded(replace(share.events, actions=actions))
 
     return lambda store: engine.send(rows, store.fill, from_anywhere=store.is_remote)

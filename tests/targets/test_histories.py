@@ -108,7 +108,7 @@ def test_a_forgotten_user_is_erased_everywhere_and_stays_so(target):
     def stored():
         opened, key = open_target(target, timeout=30), user_key("u1")
         snapshots = [opened.snapshot(generation.name).get([key]) for generation in opened.generations()]
-        return [found for found in (*snapshots, opened.live.get([f"events/{key}"])) if found]
+        return [found for found in (*snapshots, opened.live.get([f"user/{key}"])) if found]
 
     publish(target, ROWS)
     publish(target, ROWS)

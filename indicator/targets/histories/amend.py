@@ -10,7 +10,7 @@ from functools import partial
 from indicator.data.history import History
 from indicator.errors import IndicatorError
 from indicator.targets.histories import log
-from indicator.targets.histories.keys import AMENDED, ENTERED, ERASED, FORMAT_1_EVENTS, USER, user_key
+from indicator.targets.histories.keys import AMENDED, ENTERED, ERASED, FORMAT_1_EVENTS, LOG, USER, user_key
 from indicator.targets.histories.stored import PREFIXES, Customer, customer_of, logged_in
 from indicator.targets.histories.times import CLOCK_SLACK, ZONE_SLACK, Cutoff, now, times_in
 from indicator.targets.store import Document, Store
@@ -20,7 +20,8 @@ def merge(live: Store, visitor: str, into: str) -> None:
     customer = customer_of(live, into).id
     if customer == visitor:
         return
-    live.change([USER + user_key(visitor)], lambda _, stored: {"id": visitor, "into": customer} | stored)
+    pointer = {"id": visitor, "began": now(), "into": customer}
+    live.change([USER + user_key(visitor)], lambda _, stored: pointer | stored)
     if customer_of(live, visitor).id != customer_of(live, customer).id:
         # Joining the two would show each customer what the other bought.
         raise IndicatorError(
@@ -111,10 +112,25 @@ def erase(live: Store, customer: Customer, snapshots: Sequence[Store]) -> None:
     live.change([prefix + key for prefix in prefixes for key in customer.members], _deleted)
 
 
+def apply_erasures(live: Store) -> None:
+    """Finish every erasure in a store that may hold older documents beside the notes, as after a restore."""
+    notes = {stored.key.removeprefix(ERASED): stored.document for stored in live.scan(ERASED)}
+    # Format 1's notes concern only format 1's events, which are cut as they are read.
+    erased_at = {key: note["time"] for key, note in notes.items() if "until" in note}
+    if not erased_at:
+        return
+    stale = [FORMAT_1_EVENTS + key for key in erased_at]
+    for prefix in LOG, USER, AMENDED, ENTERED:
+        for stored in live.scan(prefix):
+            if stored.document.get("began", 0) < erased_at.get(stored.key.split("/")[1], 0):
+                stale.append(stored.key)
+    live.change(stale, _deleted)
+
+
 def _with_retractions(user: str, cutoffs: Mapping[str, Cutoff], notes: Document) -> Document:
     earlier = notes.get("retracted", {})
     added = {item: cutoff.joined(earlier.get(item)) for item, cutoff in cutoffs.items()}
-    return notes | {"id": user, "retracted": earlier | added}
+    return {"began": now()} | notes | {"id": user, "retracted": earlier | added}
 
 
 def _deleted(key: str, document: Document) -> Document:

@@ -52,7 +52,7 @@ def row_of(event: Event, primary: str, default_time: int) -> Row:
 def as_microseconds(time: Any, what: str) -> int:
     if isinstance(time, datetime) and time == time:  # pandas' NaT is not equal to itself
         return microseconds_of(time)
-    if isinstance(time, int | float | Real) and not isinstance(time, bool) and abs(time) < 1e11:
+    if isinstance(time, Real) and abs(float(time)) < 1e11:
         return round(float(time) * SECOND)
     raise IndicatorError(f"{what} must be a datetime or epoch seconds, not {time!r:.80}.")
 

@@ -10,6 +10,8 @@ In the live store:
     actions         the names of all recorded actions
     events/KEY      format 1's recorded events: action -> item -> the latest time
 
+The first three, and an entry, also have "began": when the document was first written.
+
 In a generation's snapshot:
 
     KEY             {"user", "timed", "history"}, or in format 1 action -> item -> the latest time

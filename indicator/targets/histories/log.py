@@ -82,6 +82,7 @@ def summed_up(user: str, count: int, history: History, document: Document) -> Do
     """The user's document with this history added, and pages for at least `count` events."""
     return document | {
         "id": user,
+        "began": document.get("began") or now(),
         "events": max(count, document.get("events", 0)),
         "history": bounded(union(document.get("history", {}), history)),
     }
@@ -95,7 +96,7 @@ def appended(user: str, count: int, rows: Sequence[Row]) -> Edits:
 
     def extend(added: list[Row], page: Document) -> Document:
         distinct = dict.fromkeys(map(tuple, [*page.get("rows", ()), *added]))
-        return {"user": user, "rows": [list(row) for row in distinct]}
+        return {"user": user, "began": page.get("began") or now(), "rows": [list(row) for row in distinct]}
 
     prefix = f"{LOG}{user_key(user)}/"
     return {f"{prefix}{number}": partial(extend, added) for number, added in pages.items()}
@@ -155,5 +156,7 @@ def _start(calls: Document, call: str, present: int) -> int:
 
 def _remembered(calls: Document, present: int) -> Document:
     """Once another call follows, only an order can tell a retry from a user who does the same again."""
-    with_orders = [call for call, (start, has_orders) in calls.items() if has_orders and present - start < DAY]
+    with_orders = [
+        call for call, (start, has_orders) in calls.items() if has_orders and present - start < DAY
+    ]
     return {call: calls[call] for call in with_orders[-CALLS_REMEMBERED:]}

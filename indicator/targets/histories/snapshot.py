@@ -39,7 +39,10 @@ def encoded(events: Events) -> Iterator[tuple[str, str]]:
             history = f"{{{text}}}"
             if count > MAX_STORED_ITEMS:
                 history = orjson.dumps(bounded(orjson.loads(history))).decode()
-            yield user_key(one), f'{{"user":{orjson.dumps(one).decode()},"timed":{timed},"history":{history}}}'
+            yield (
+                user_key(one),
+                f'{{"user":{orjson.dumps(one).decode()},"timed":{timed},"history":{history}}}',
+            )
 
 
 @compiled
