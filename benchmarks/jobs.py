@@ -70,7 +70,6 @@ def implicit_batch(saved, log, out):
 def our_sweep(log):
     """Split, train, and MAP@10 at eight query windows."""
     import indicator
-    from indicator.evaluation.cases import cases_of
     from indicator.evaluation.scoring import Arm, run
     from indicator.evaluation.splits import split_in_time
     from indicator.serving.memory.index import MemoryIndex
@@ -78,7 +77,7 @@ def our_sweep(log):
     split = split_in_time(indicator.read_events(log), 0.1)
     index = MemoryIndex(indicator.train(split.training, plain=True))
     sample = indicator.Settings().evaluation.but(users=2_000)
-    cases = cases_of(split, "purchase", "holdout", sample, repeats=False)
+    cases = split.cases("purchase", "holdout", sample, repeats=False)
     cases = cases.where(cases.lengths > 0)
     query = index.model.manifest.query
     return [run(Arm(index, query.but(recent=n)), cases, 10).metrics["map"].mean() for n in WINDOWS]

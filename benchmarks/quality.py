@@ -19,7 +19,6 @@ from benchmarks.logs import REAL_LOGS, real_log
 from benchmarks.peers import PEERS, matrix_of
 from indicator.core.vocabulary import DEFAULT_ACTION
 from indicator.evaluation import metrics
-from indicator.evaluation.cases import cases_of
 from indicator.evaluation.intervals import estimate
 from indicator.evaluation.scoring import Arm, per_user, run
 from indicator.evaluation.splits import split_in_time
@@ -39,7 +38,7 @@ WITHOUT = {
 
 
 def cases_with_history(split, protocol):
-    cases = cases_of(split, DEFAULT_ACTION, protocol, Settings().evaluation, repeats=False)
+    cases = split.cases(DEFAULT_ACTION, protocol, Settings().evaluation, repeats=False)
     return cases.where(cases.lengths > 0)
 
 

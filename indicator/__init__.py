@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from indicator.model.model import Model as Model
     from indicator.reading.log import read_events as read_events
     from indicator.recommender import Recommender as Recommender
-    from indicator.serving.ranking import Hit as Hit
+    from indicator.serving.hits import Hit as Hit
     from indicator.settings import Settings as Settings
     from indicator.targets.generations import rollback as rollback
     from indicator.targets.generations import status as status
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Event": "targets.histories.stored",
-    "Hit": "serving.ranking",
+    "Hit": "serving.hits",
     "Model": "model.model",
     "Recommender": "recommender",
     "Settings": "settings",

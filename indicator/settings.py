@@ -16,6 +16,7 @@ from indicator.reading.options import InputSettings
 Name = Annotated[str, AfterValidator(normal_name)]
 IndicatorCount = Annotated[int, Field(ge=1, le=2_000)]
 Weight = Annotated[float, Field(ge=0, le=1e6)]
+Decay = Annotated[float, Field(ge=0, le=3)]
 Days = Annotated[float, Field(gt=0, le=1e5)]
 Window = Literal["all"] | PositiveInt
 
@@ -70,7 +71,7 @@ class QuerySettings(SettingsGroup):
 
     recent: Window = "all"
     """How many of each action's latest distinct items to query with."""
-    decay: Annotated[float, Field(ge=0, le=3)] = 0.6
+    decay: Decay = 0.6
     """The item at rank r, from 1, has weight r ** -decay. For a plain model the default is 0."""
     weights: dict[Name, Weight] = Field(default_factory=dict)
     """A multiplier for each action. An action left out has 1."""

@@ -33,7 +33,10 @@ def batch(
 
 
 @app.command()
-def export(target: options.Target, out: Annotated[Path, Option(help="A folder.")]) -> None:
-    """Write the raw LLR scores in the text format of Mahout's spark-itemsimilarity."""
+def export(
+    target: options.Target,
+    out: Annotated[Path, Option(help="A folder for Mahout's text, or a .csv or .parquet file.")],
+) -> None:
+    """Write the raw LLR scores, as a table or as Mahout's spark-itemsimilarity does."""
     for path in indicator.export(target, out):
         print(path)

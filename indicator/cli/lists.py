@@ -84,9 +84,7 @@ def recommend(
         request |= {"recent": recent, "decay": decay, "exclude_seen": False if include_seen else None}
         hits = shop.recommend(user, history=history, **request)
     if as_json:
-        rows = [hit._asdict() | {"reasons": [reason._asdict() for reason in hit.reasons]} for hit in hits]
-        chosen = [{name: value for name, value in row.items() if value or name == "score"} for row in rows]
-        print(orjson.dumps(chosen, option=orjson.OPT_INDENT_2).decode())
+        print(orjson.dumps([hit.as_json() for hit in hits], option=orjson.OPT_INDENT_2).decode())
         return
     if not properties:
         known = shop.properties([hit.item for hit in hits])

@@ -11,7 +11,7 @@ from indicator.errors import IndicatorError
 from indicator.model.manifest import Check, Generation
 
 if TYPE_CHECKING:
-    from indicator.serving.ranking import Hit
+    from indicator.serving.hits import Hit
 
 
 class Progress(logging.Handler):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from indicator.data.events import Events
-from indicator.data.timelines import TimelinesByAction, histories_of
+from indicator.data.timelines import TimelinesByAction, timelines_by_action
 
 
 @dataclass(frozen=True)
@@ -17,4 +17,4 @@ class Share:
 
     @classmethod
     def of(cls, events: Events) -> Self:
-        return cls(events, histories_of(events))
+        return cls(events, timelines_by_action(events))

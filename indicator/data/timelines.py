@@ -1,4 +1,4 @@
-"""Many users' histories as arrays: the B that trains, and the H that is queried."""
+"""Every user's distinct items as arrays: the B that trains."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from indicator.core.arrays import Ints, Mask, kept_offsets, offsets_of, ranges, rows_of
+from indicator.core.arrays import Ints, Mask, kept_offsets, rows_of, taken
 from indicator.core.compiled import compiled, prefetch
 from indicator.data.events import Events
 
@@ -37,11 +37,8 @@ class Timelines:
         )
 
     def take(self, rows: Ints) -> Self:
-        starts, stops = self.offsets[rows], self.offsets[rows + 1]
-        places = ranges(starts, stops)
-        return type(self)(
-            offsets_of(stops - starts), self.item[places], self.time[places], self.first[places]
-        )
+        offsets, places = taken(self.offsets, rows)
+        return type(self)(offsets, self.item[places], self.time[places], self.first[places])
 
     def latest(self, limit: int) -> Self:
         """At most `limit` items per user. A moment that does not fit goes whole, as it has no order."""
@@ -57,7 +54,7 @@ TimelinesByAction = Mapping[str, Timelines]
 """Timelines by action, all with the same rows."""
 
 
-def histories_of(events: Events) -> TimelinesByAction:
+def timelines_by_action(events: Events) -> TimelinesByAction:
     """Every user's history. Row u is the user at position u of `events.users`."""
     histories = {}
     for code, action in enumerate(events.actions):
@@ -68,11 +65,17 @@ def histories_of(events: Events) -> TimelinesByAction:
 
 def timelines_of(row: Ints, item: Ints, time: Ints, rows: int) -> Timelines:
     """Group events by row, newest first, and collapse repeats."""
-    items = np.empty(len(row), np.int32)
-    times, firsts = np.empty(len(row), np.int64), np.empty(len(row), np.int64)
-    offsets = _collapse(_group(row, item, time, rows, items, times), items, times, firsts)
+    offsets, items, times = grouped(row, item, time, rows)
+    firsts = np.empty(len(row), np.int64)
+    offsets = _collapse(offsets, items, times, firsts)
     size = offsets[-1]
     return Timelines(offsets, items[:size], times[:size], firsts[:size])
+
+
+def grouped(row: Ints, item: Ints, time: Ints, rows: int) -> tuple[Ints, Ints, Ints]:
+    """The offsets, items and times of the events, by row."""
+    items, times = np.empty(len(row), np.int32), np.empty(len(row), np.int64)
+    return _group(row, item, time, rows, items, times), items, times
 
 
 @compiled
@@ -107,7 +110,7 @@ def _collapse(offsets: Ints, items: Ints, times: Ints, firsts: Ints) -> Ints:
     end = 0
     for row in range(len(offsets) - 1):
         start, stop = offsets[row], offsets[row + 1]
-        _sort_newest_first(items[start:stop], times[start:stop])
+        sort_newest_first(items[start:stop], times[start:stop])
         for place in range(start, stop):
             item, time = items[place], times[place]
             if kept_at[item] < kept[row]:
@@ -120,7 +123,7 @@ def _collapse(offsets: Ints, items: Ints, times: Ints, firsts: Ints) -> Ints:
 
 
 @compiled
-def _sort_newest_first(items: Ints, times: Ints) -> None:
+def sort_newest_first(items: Ints, times: Ints) -> None:
     for place in range(1, len(times)):
         if times[place] > times[place - 1]:
             order = np.argsort(-times, kind="mergesort")

@@ -7,11 +7,10 @@ import numpy as np
 from scipy.sparse import csr_array, eye_array
 
 from indicator.core.arrays import Floats
-from indicator.data.events import Events
-from indicator.evaluation.cases import Cases, events_before
+from indicator.data.cases import Cases
 from indicator.evaluation.scoring import Arm
 from indicator.model.model import Model
-from indicator.serving.memory.bulk import Queries, exclusions
+from indicator.serving.index import Terms
 from indicator.serving.memory.index import MemoryIndex
 from indicator.settings import QuerySettings
 
@@ -28,14 +27,15 @@ def general_baselines(model: Model, settings: QuerySettings, seed: int) -> dict[
     }
 
 
-def own_items(model: Model, settings: QuerySettings, known: Events, *, live: bool) -> Arm:
-    """The user's most frequent items among the `known` events or, if `live`, among those before the query."""
+def own_items(model: Model, settings: QuerySettings) -> Arm:
+    """The user's most frequent items of the primary action."""
     size = len(model.items)
 
     def q(cases: Cases) -> csr_array:
-        until = cases.time if live else np.full(len(cases), np.iinfo(np.int64).max)
-        row, item, _ = events_before(known, cases.user, until)
-        return csr_array((np.ones(len(row)), (row, item)), (len(cases), size))
+        histories = cases.histories
+        bought = histories.where(histories.spread(np.array(histories.actions) == model.manifest.primary))
+        counts = np.ones(len(bought.item)) + (bought.earlier.lengths if bought.earlier else 0)
+        return csr_array((counts, bought.item, bought.query_offsets), (len(cases), size))
 
     return _arm(model, settings, eye_array(size, format="csr"), q)
 
@@ -50,7 +50,7 @@ def _random(model: Model, settings: QuerySettings, seed: int) -> Arm:
     random = np.random.default_rng(seed)
     offered = np.flatnonzero(model.offered)
     width = min(len(offered), ITEMS_PER_RANDOM_TERM)
-    terms = min(1_000, MOST_RANDOM_ENTRIES // width)
+    terms = min(1_000, len(model.items), MOST_RANDOM_ENTRIES // width)
     items = np.concatenate([random.choice(offered, width, replace=False) for _ in range(terms)])
     matrix = 1 + random.random(len(items), np.float32), items, np.arange(terms + 1) * width
 
@@ -67,10 +67,11 @@ def _random(model: Model, settings: QuerySettings, seed: int) -> Arm:
 def _arm(model: Model, settings: QuerySettings, weights: csr_array, q: Callable[[Cases], csr_array]) -> Arm:
     index = MemoryIndex(replace(model, weights=weights.astype(np.float32)))
 
-    def queries(cases: Cases) -> Queries:
+    def terms(cases: Cases) -> Terms:
         rows = q(cases)
-        excluded = exclusions(cases.seen, len(cases), settings)
-        offsets, terms = rows.indptr.astype(np.int64), rows.indices.astype(np.int64)
-        return Queries(offsets, terms, rows.data.astype(np.float32), excluded)
+        blocks = np.zeros(rows.nnz, np.int32)
+        return Terms(
+            rows.indptr.astype(np.int64), blocks, rows.indices.astype(np.int32), rows.data.astype(np.float32)
+        )
 
-    return Arm(index, QuerySettings(exclude_seen=settings.exclude_seen, backfill="popular"), queries)
+    return Arm(index, QuerySettings(exclude_seen=settings.exclude_seen, rerank=False), terms)

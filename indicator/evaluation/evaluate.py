@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from indicator.core.arrays import NOTHING
 from indicator.core.vocabulary import DAY, EPOCH, Items
+from indicator.data.cases import Cases, ProtocolName
 from indicator.data.events import Events
 from indicator.errors import IndicatorError
-from indicator.evaluation.cases import Cases, ProtocolName
 from indicator.evaluation.finding import finding_of
 from indicator.evaluation.intervals import FEWEST_USERS
 from indicator.evaluation.report import write_report
@@ -24,7 +25,6 @@ from indicator.model.model import Model
 from indicator.reading.items import read_items
 from indicator.reading.log import Source
 from indicator.reading.sources import TableSource
-from indicator.serving.memory.bulk import NOTHING
 from indicator.serving.memory.index import MemoryIndex
 from indicator.settings import Config, Settings
 from indicator.targets.target import Location
@@ -164,12 +164,13 @@ def _examples(run: Experiments, events: Events, catalogue: Items, recent: int) -
         name = events.items[item].as_py()
         return str(catalogue.get(name, {}).get("title", name))
 
-    longer = np.flatnonzero(cases.seen.lengths > recent)
+    bought = cases.histories.items_of([run.primary])
+    longer = np.flatnonzero(bought.lengths > recent)
     for row in np.random.default_rng(0).permutation(longer)[:EXAMPLES]:
         case = cases.take(np.array([row]))
         short, full = (
             [
-                (title(item), bool(item in case.relevant.item))
+                (title(item), bool(item in case.relevant.values))
                 for item in result.outcome.lists[row]
                 if item != NOTHING
             ]
@@ -177,8 +178,8 @@ def _examples(run: Experiments, events: Events, catalogue: Items, recent: int) -
         )
         yield Example(
             user=events.users[case.user[0]].as_py(),
-            history=[title(item) for item in case.seen.item[:10]],
-            history_length=len(case.seen.item),
+            history=[title(item) for item in bought.row(row)[:10]],
+            history_length=len(bought.row(row)),
             recent=recent,
             short=short,
             full=full,

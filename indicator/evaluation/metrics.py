@@ -18,20 +18,8 @@ import numpy as np
 
 from indicator.core.arrays import Floats, Ints, Mask
 from indicator.core.compiled import compiled
-from indicator.data.timelines import Timelines
+from indicator.data.cases import average_precision
 from indicator.serving.memory import scoring
-
-
-def hits_in(lists: Ints, relevant: Timelines) -> Mask:
-    """Queries down, ranks across."""
-    return _hits(lists, relevant.offsets, relevant.item)
-
-
-def average_precision(hits: Mask, relevant: Ints, k: int) -> Floats:
-    top = hits[:, :k]
-    precision = np.cumsum(top, axis=1) / np.arange(1, top.shape[1] + 1)
-    result: Floats = (precision * top).sum(axis=1) / np.minimum(k, relevant)
-    return result
 
 
 def list_metrics(hits: Mask, relevant: Ints, k: int) -> dict[str, Floats]:
@@ -69,16 +57,16 @@ def standing(relevant: Floats, others: Floats, unscored: int) -> tuple[float, fl
 
 @compiled
 def standings(
-    matrix: scoring.Matrix,
+    matrix: tuple[Ints, Ints, Ints, Ints],
     factors: Floats,
-    queries: tuple[Ints, Ints, Floats],
+    queries: tuple[Ints, Ints, Ints, Floats],
     exclusions: tuple[Ints, Ints],
     searched: Mask,
     relevance: tuple[Ints, Ints],
 ) -> Floats:
     """`standing` for each query, from the index's own sum over every item. Backfill counts as unscored."""
     rows, items, weights, cluster = matrix
-    offsets, terms, q = queries
+    offsets, blocks, terms, q = queries
     results = np.empty((len(offsets) - 1, 2))
     sums, matched = np.zeros(len(factors)), np.empty(len(factors) + 1, np.uint32)
     others = np.empty(len(factors), np.float32)
@@ -86,7 +74,7 @@ def standings(
     set_aside_by = np.full(len(factors), -1)
     for row in range(len(results)):
         part = slice(offsets[row], offsets[row + 1])
-        found = scoring.add_up(rows, items, weights, terms[part], q[part], sums, matched)
+        found = scoring.add_up(rows, items, weights, blocks[part], terms[part], q[part], sums, matched)
         for item in matched[:found]:
             factor = factors[item] * searched[row, cluster[item]]
             sums[item] = scoring.final_score(sums[item], factor)
@@ -108,14 +96,3 @@ def standings(
             sums[item] = 0
         results[row] = standing(relevant_scores, others[:scored], competitors - scored)
     return results
-
-
-@compiled
-def _hits(lists: Ints, offsets: Ints, relevant: Ints) -> Mask:
-    hits = np.zeros(lists.shape, np.bool_)
-    for row in range(len(lists)):
-        for rank, item in enumerate(lists[row]):
-            if item < 0:
-                break
-            hits[row, rank] = item in relevant[offsets[row] : offsets[row + 1]]
-    return hits

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from indicator.core.frozen import Frozen
-from indicator.evaluation.cases import ProtocolName
+from indicator.data.cases import ProtocolName
 from indicator.settings import Settings, Window
 
 TableName = Literal[

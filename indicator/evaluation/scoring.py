@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from indicator.core.arrays import Floats, Ints, Mask, chunks
-from indicator.core.compiled import cores, in_threads
+from indicator.core.arrays import NOTHING, Floats, Ints, Mask
+from indicator.core.compiled import in_threads
+from indicator.data.cases import Cases, average_precision
 from indicator.evaluation import metrics
-from indicator.evaluation.cases import Cases
-from indicator.serving.memory.bulk import NOTHING, Lists, Queries, probed_clusters, top_lists
+from indicator.evaluation.served import Server
+from indicator.serving.index import Terms
 from indicator.serving.memory.index import MemoryIndex
-from indicator.serving.rules import Rules
+from indicator.serving.pipeline import lists_for, query_chunks, question_of
+from indicator.serving.plan import Plan
+from indicator.serving.query import seen
+from indicator.serving.rules import Rules, order_of
 from indicator.settings import QuerySettings
-
-WORK_PER_CHUNK = 500_000
 
 
 @dataclass(frozen=True)
@@ -25,11 +27,11 @@ class Arm:
 
     index: MemoryIndex
     settings: QuerySettings
-    queries: Callable[[Cases], Queries] | None = None
+    terms: Callable[[Cases], Terms] | None = None
     """A baseline's own q."""
     clusters: Callable[[Cases], Mask] | None = None
     """A choice of clusters in place of the ranked one."""
-    served: Callable[[Cases, QuerySettings, Mask | None, Ints], Lists] | None = None
+    server: Server | None = None
     """Fetches the lists from a server."""
 
 
@@ -44,14 +46,14 @@ class Outcome:
 
 def run(arm: Arm, cases: Cases, k: int, *, every_metric: bool = False) -> Outcome:
     """Unless `every_metric`, only MAP, which is far cheaper."""
-    work = cases.lengths + k
-    parts = chunks(work, min(WORK_PER_CHUNK, int(work.sum()) // (2 * cores()) + 1))
+    plan = Plan(arm.settings, order_of({}, arm.settings.backfill), k)
+    parts = query_chunks(cases.lengths, arm.index, plan)
 
     def score(rows: Ints) -> dict[str, NDArray[Any]]:
-        return _score(arm, cases.take(rows), k, every_metric)
+        return _score(arm, cases.take(rows), plan, every_metric)
 
     # A server is asked one query at a time, so that its latency can be measured.
-    scored = list(in_threads(score, parts, 1 if arm.served else None))
+    scored = list(in_threads(score, parts, 1 if arm.server else None))
     columns = {name: np.concatenate([part[name] for part in scored]) for name in scored[0]}
     lists = columns.pop("lists")
     users = np.unique(cases.user)
@@ -63,29 +65,31 @@ def per_user(cases: Cases, values: Floats | Ints) -> Floats:
     return np.bincount(owner, values) / np.bincount(owner)
 
 
-def _score(arm: Arm, cases: Cases, k: int, every_metric: bool) -> dict[str, NDArray[Any]]:
-    model, relevant = arm.index.model, cases.relevant.lengths
-    queries = (
-        arm.queries(cases) if arm.queries else Queries.of(model, cases.histories, arm.settings, cases.seen)
-    )
-    forced = arm.clusters(cases) if arm.clusters else None
-    searched = probed_clusters(model, queries, arm.settings.probe) if forced is None else forced
-    depths = np.maximum(relevant, k) if every_metric else np.full(len(cases), k)
-    if arm.served:
-        lists = arm.served(cases, arm.settings, forced, depths)
-    else:
-        lists = top_lists(arm.index, queries, searched, arm.settings.backfill, depths)
-    hits, top = metrics.hits_in(lists.items, cases.relevant), lists.items[:, :k]
+def _score(arm: Arm, cases: Cases, plan: Plan, every_metric: bool) -> dict[str, NDArray[Any]]:
+    model, relevant, k = arm.index.model, cases.relevant.lengths, plan.depth
+    question = question_of(arm.index, cases.histories, plan)
+    queries = question.queries
+    if cases.whole:
+        queries = queries._replace(excluded=seen(cases.whole, model.manifest, arm.settings))
+    if arm.terms:
+        queries = queries._replace(terms=arm.terms(cases))
+    if arm.clusters:
+        queries = queries._replace(clusters=arm.clusters(cases))
+    question = question._replace(queries=queries)
+    if every_metric:
+        plan = plan._replace(depth=max(k, int(relevant.max())))
+    lists = arm.server.lists(question, plan) if arm.server else lists_for(arm.index, question, plan)
+    hits, top = cases.hits_in(lists.items), lists.items[:, :k]
     if not every_metric:
-        return {"lists": top, "map": metrics.average_precision(hits, relevant, k)}
+        return {"lists": top, "map": average_precision(hits, relevant, k)}
 
+    searched = (
+        np.ones((len(cases), model.manifest.clusters), bool) if queries.clusters is None else queries.clusters
+    )
+    matrix = model.weights.indptr, model.weights.indices, model.weights.data, model.cluster
+    factors = arm.index.filters.factors(Rules())
     auc, strength = metrics.standings(
-        arm.index.matrix,
-        arm.index.filters.factors(Rules()),
-        (queries.offsets, queries.terms, queries.weights),
-        queries.excluded,
-        searched,
-        (cases.relevant.offsets, cases.relevant.item),
+        matrix, factors, queries.terms, queries.excluded, searched, cases.relevant
     ).T
     return metrics.list_metrics(hits, relevant, k) | {
         "auc": auc,

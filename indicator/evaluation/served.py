@@ -7,15 +7,12 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from indicator.core.arrays import Ints, Mask
-from indicator.evaluation.cases import Cases
+from indicator.core.arrays import NOTHING, Ints
 from indicator.model.model import Model
-from indicator.serving.index import Index
-from indicator.serving.memory.bulk import NOTHING, Lists
-from indicator.serving.query import query_of
-from indicator.serving.ranking import probing, top_hits
-from indicator.serving.rules import order_of
-from indicator.settings import QuerySettings, SolrSettings
+from indicator.serving.index import Index, Lists
+from indicator.serving.pipeline import Question, lists_for
+from indicator.serving.plan import Plan
+from indicator.settings import SolrSettings
 from indicator.targets.generations import publish_to
 from indicator.targets.solr.target import SolrTarget
 from indicator.targets.target import PUBLISHER_TIMEOUT
@@ -28,36 +25,34 @@ class Server:
         self._row = {item: row for row, item in enumerate(model.items)}
         self._seconds: list[float] = []
 
-    def lists(self, cases: Cases, settings: QuerySettings, searched: Mask | None, depths: Ints) -> Lists:
-        items = np.full((len(cases), depths.max()), NOTHING, np.int32)
-        scores = np.zeros(items.shape)
-        order = order_of({}, settings.backfill)
-        for row, depth in enumerate(depths.tolist()):
-            history = self._history(cases, row)
+    def lists(self, question: Question, plan: Plan) -> Lists:
+        """The lists for a question in the model's numbering, asked one query at a time."""
+        lists = Lists.empty(question.queries.size, plan.depth)
+        for row in range(question.queries.size):
+            index = self._index.for_batch()
+            one = self._renumbered(question, np.array([row]), index)
             started = time.perf_counter()
-            query = query_of(history, self._index.generation.manifest, settings)
-            if searched is None:
-                query = probing(self._index, query, settings.probe)
-            else:
-                query = query._replace(clusters=np.flatnonzero(searched[row]).tolist())
-            hits = top_hits(self._index, query, order, depth)
+            (items,), (lists.scores[row],) = lists_for(index, one, plan)
             self._seconds.append(time.perf_counter() - started)
-            items[row, : len(hits)] = [self._row[hit.item] for hit in hits]
-            scores[row, : len(hits)] = [hit.score for hit in hits]
-        return Lists(items, scores)
+            found = index.ids(items[items != NOTHING])
+            lists.items[row, : len(found)] = [self._row[item] for item in found]
+        return lists
+
+    def _renumbered(self, question: Question, rows: Ints, index: Index) -> Question:
+        histories, queries = question.histories.take(rows), question.queries.take(rows)
+        items, excluded = (
+            index.numbers([self._items[item] for item in own.tolist()])
+            for own in (histories.item, queries.excluded.values)
+        )
+        queries = queries._replace(
+            terms=queries.terms._replace(item=items), excluded=queries.excluded._replace(values=excluded)
+        )
+        return Question(histories._replace(item=items), queries)
 
     def median_ms(self) -> float | None:
         """Of the queries since the last call."""
         seconds, self._seconds = self._seconds, []
         return 1_000 * float(np.median(seconds)) if seconds else None
-
-    def _history(self, cases: Cases, row: int) -> dict[str, dict[str, int]]:
-        history = {}
-        for action, timelines in cases.histories.items():
-            part = slice(timelines.offsets[row], timelines.offsets[row + 1])
-            items = [self._items[item] for item in timelines.item[part].tolist()]
-            history[action] = dict(zip(items, timelines.time[part].tolist(), strict=True))
-        return history
 
 
 def scratch_target(url: str, shape: SolrSettings) -> SolrTarget:

@@ -6,8 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from indicator.core.arrays import Floats, Ints, Mask
+from indicator.data.cases import Cases, ProtocolName, cases_of
 from indicator.data.events import Events
 from indicator.errors import IndicatorError
+from indicator.settings import EvaluationSettings
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,12 @@ class Split:
     @cached_property
     def training(self) -> Events:
         return self.events.where(~self.held)
+
+    def cases(
+        self, primary: str, protocol: ProtocolName, settings: EvaluationSettings, *, repeats: bool
+    ) -> Cases:
+        sample = settings.model_dump(include={"users", "moments", "seed"})
+        return cases_of(self.events, self.held, primary, protocol, repeats=repeats, **sample)
 
 
 def split_of(events: Events, kind: str, share: float, primary: str) -> Split:

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from indicator.core.arrays import Mask
+from indicator.core.arrays import NOTHING, Mask
 from indicator.core.vocabulary import DAY
+from indicator.data.cases import Cases, ProtocolName
+from indicator.data.replay import Replay
 from indicator.evaluation.baselines import general_baselines, own_items
-from indicator.evaluation.cases import Cases, ProtocolName, cases_of, histories_before
 from indicator.evaluation.intervals import estimate
 from indicator.evaluation.results import Row, TableName
 from indicator.evaluation.scoring import Arm, Outcome, per_user, run
 from indicator.evaluation.served import Server
 from indicator.evaluation.splits import Split
-from indicator.serving.memory.bulk import NOTHING
 from indicator.serving.memory.index import MemoryIndex
 from indicator.settings import QuerySettings, Settings, Window
 
@@ -57,10 +57,8 @@ class Experiments:
         self._model = models.main.model
         self._query = self._model.manifest.query.but(recent="all")
         self.decay = self._query.decay
-        self._primary = self._model.manifest.primary
-        cases = cases_of(
-            split, self._primary, protocol, self._evaluation, repeats=not self._query.exclude_seen
-        )
+        self.primary = self._model.manifest.primary
+        cases = split.cases(self.primary, protocol, self._evaluation, repeats=not self._query.exclude_seen)
         self.cases, self._cold = cases.where(cases.lengths > 0), cases.where(cases.lengths == 0)
 
     def rows(self) -> Iterator[Row]:
@@ -141,8 +139,8 @@ class Experiments:
 
     def _live_history(self) -> Iterator[Row]:
         """Only the query's terms are frozen: what the user has by now stays excluded."""
-        known = histories_before(self._split.training, self.cases.user, self.cases.time)
-        cases = replace(self.cases, histories=known)
+        known = Replay(self._split.training).histories(self.cases.user, self.cases.time)
+        cases = replace(self.cases, histories=known, whole=self.cases.histories)
         for n in WINDOWS:
             frozen = self._run("frozen history", Arm(self._models.main, self._query.but(recent=n)), n, cases)
             yield from self._rows(
@@ -151,8 +149,8 @@ class Experiments:
         yield from self._rows("live_history", self._baselines, frozen)
 
     def _actions(self) -> Iterator[Row]:
-        others = [action for action in self._model.manifest.actions if action != self._primary]
-        choices: dict[str, list[str]] = {f"{self._primary} alone": []}
+        others = [action for action in self._model.manifest.actions if action != self.primary]
+        choices: dict[str, list[str]] = {f"{self.primary} alone": []}
         choices |= {f"with {action}": [action] for action in others}
         if len(others) > 1:
             choices["with every action"] = others
@@ -163,20 +161,17 @@ class Experiments:
         yield from self._rows("actions", results + self._baselines, results[0])
 
     def _repeats(self) -> Iterator[Row]:
-        cases = cases_of(self._split, self._primary, self.protocol, self._evaluation, repeats=True)
+        cases = self._split.cases(self.primary, self.protocol, self._evaluation, repeats=True)
         cases = cases.where(cases.lengths > 0)
         groups = {
             "all items": cases,
-            "new items": cases.wanting("new"),
-            "repeat items": cases.wanting("repeat"),
+            "new items": cases.wanting("new", [self.primary]),
+            "repeat items": cases.wanting("repeat", [self.primary]),
         }
         if not groups["repeat items"]:
             return
         query = self._query.but(exclude_seen=False)
-        live = self.protocol == "replay"
-        known = self._split.events if live else self._split.training
-        bought = known.where(known.action == known.actions.index(self._primary))
-        own = own_items(self._model, query, bought, live=live)
+        own = own_items(self._model, query)
         baselines = {"own most frequent": own} | general_baselines(self._model, query, self._evaluation.seed)
         for group, chosen in groups.items():
             if chosen:
@@ -206,8 +201,7 @@ class Experiments:
         yield from self._rows("clusters", [everywhere, *self._baselines], everywhere, f"{count} of {count}")
 
     def _served(self, query: QuerySettings) -> Arm:
-        server = self._models.server
-        return Arm(self._models.main, query, served=server.lists if server else None)
+        return Arm(self._models.main, query, server=self._models.server)
 
     def _run(
         self,

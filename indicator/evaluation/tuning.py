@@ -15,9 +15,9 @@ import tomli_w
 
 from indicator.core.arrays import Floats
 from indicator.core.output import for_terminal, write_text
+from indicator.data.cases import Cases, ProtocolName
 from indicator.data.events import Events
 from indicator.errors import IndicatorError
-from indicator.evaluation.cases import Cases, ProtocolName, cases_of
 from indicator.evaluation.evaluate import measurable, require_users
 from indicator.evaluation.intervals import Estimate, estimate
 from indicator.evaluation.scoring import Arm, run
@@ -162,7 +162,7 @@ def validation_splits(
     for number in range(MOST_FOLDS):
         try:
             split = split_in_time(events, settings.evaluation.share)
-            cases = cases_of(split, primary, protocol, settings.evaluation, repeats=repeats)
+            cases = split.cases(primary, protocol, settings.evaluation, repeats=repeats)
             cases = cases.where(cases.lengths > 0)
             require_users(cases)
         except IndicatorError:

@@ -1,7 +1,8 @@
 """The immutable model: the only place where training and serving meet."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,9 +13,12 @@ from scipy.sparse import csr_array
 from indicator.core.arrays import Floats, Ints, Mask
 from indicator.core.vocabulary import DEFAULT_ACTION
 from indicator.model.manifest import Manifest, Summary
+from indicator.model.network import Network
 from indicator.settings import Settings
 
 VECTORS = ("buyers", "offered", "popular", "trending", "cluster", "routes")
+RANKER_ARRAYS = ("signals", "traits")
+BEST_SELLERS = 30
 MATRIX_PARTS = ("data", "indices", "indptr")
 
 
@@ -39,6 +43,18 @@ class Model:
     cluster: Ints
     routes: Floats
     """Terms down, clusters across: the sum of the squared weights. Empty without clusters."""
+
+    signals: Ints = field(default_factory=lambda: np.empty((0, 0), np.uint8))
+    """For the ranker, a row for each entry of W: each signal's own value there, as a byte."""
+    traits: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))
+    """For the ranker, a row for each item."""
+    network: Network | None = None
+
+    @cached_property
+    def best_sellers(self) -> Ints:
+        """The items that sell most now, best first. They are always among the ranker's candidates."""
+        best = np.argsort(-self.trending * self.offered, kind="stable")[:BEST_SELLERS]
+        return best[self.offered[best]].astype(np.int32)
 
     def __repr__(self) -> str:
         summary = self.manifest.summary
@@ -78,6 +94,9 @@ class Model:
         """Write plain arrays and JSON into an existing folder."""
         (folder / "items.json").write_bytes(orjson.dumps(self.items))
         arrays = {name: getattr(self, name) for name in VECTORS}
+        if self.network:
+            arrays |= {name: getattr(self, name) for name in RANKER_ARRAYS}
+            arrays |= {f"network.{name}": array for name, array in self.network._asdict().items()}
         matrices = {"weights": self.weights}
         matrices |= {f"scores{n}": self.scores[action] for n, action in enumerate(self.manifest.actions)}
         for name, matrix in matrices.items():
@@ -98,4 +117,8 @@ class Model:
             return csr_array((data, indices, offsets), (len(offsets) - 1, len(items)))
 
         scores = {action: matrix(f"scores{n}") for n, action in enumerate(manifest.actions)}
-        return cls(manifest, items, matrix("weights"), scores, **{name: array(name) for name in VECTORS})
+        arrays = {name: array(name) for name in VECTORS}
+        if manifest.has_ranker:
+            arrays |= {name: array(name) for name in RANKER_ARRAYS}
+            arrays["network"] = Network(*(array(f"network.{name}") for name in Network._fields))
+        return cls(manifest, items, matrix("weights"), scores, **arrays)

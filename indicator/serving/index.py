@@ -1,17 +1,77 @@
 """What the pipeline needs from a folder or from Solr."""
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from indicator.core.arrays import Floats
+import numpy as np
+
+from indicator.core.arrays import NOTHING, Floats, Ints, Mask, Ragged, taken
 from indicator.data.properties import Kind
 from indicator.model.manifest import Generation
-from indicator.serving.query import Query
-from indicator.serving.rules import Order
+from indicator.model.network import Network
+from indicator.serving.rules import Order, Rules
+
+
+class Terms(NamedTuple):
+    """Ragged rows of q. A term is a row of W: an item in one of its blocks."""
+
+    offsets: Ints
+    block: Ints
+    item: Ints
+    weight: Floats
+    """float32, as in Solr."""
+
+    def take(self, rows: Ints) -> "Terms":
+        offsets, places = taken(self.offsets, rows)
+        return Terms(offsets, self.block[places], self.item[places], self.weight[places])
+
+
+class Queries(NamedTuple):
+    terms: Terms
+    excluded: Ragged
+    rules: Rules = Rules()
+    clusters: Mask | None = None
+    """Queries down, clusters across: where to search. None for everywhere."""
+
+    @property
+    def size(self) -> int:
+        return len(self.terms.offsets) - 1
+
+    def take(self, rows: Ints) -> "Queries":
+        clusters = None if self.clusters is None else self.clusters[rows]
+        return Queries(self.terms.take(rows), self.excluded.take(rows), self.rules, clusters)
+
+    def without(self, items: Ragged) -> "Queries":
+        return self._replace(excluded=self.excluded.beside(items))
+
+
+class Lists(NamedTuple):
+    """A row per query, best first. Backfill has the score 0, and an empty place the item NOTHING."""
+
+    items: Ints
+    scores: Floats
+
+    @classmethod
+    def empty(cls, queries: int, depth: int) -> "Lists":
+        return cls(np.full((queries, depth), NOTHING, np.int32), np.zeros((queries, depth)))
+
+
+class Candidates(NamedTuple):
+    """The items that the ranker orders for each query."""
+
+    items: Ragged
+    boosts: Floats
+    """For each item."""
+    next_best: Floats
+    """For each query: the score of the best match that is not among them, or 0."""
 
 
 class Index(Protocol):
-    """One generation, ready for queries. It only multiplies, adds, filters and sorts."""
+    """One generation, ready for queries. It only multiplies, adds, filters and sorts.
+
+    Items are numbers that hold for this one object. Every search leaves out the items that are
+    unavailable, excluded, or against the rules.
+    """
 
     @property
     def generation(self) -> Generation: ...
@@ -20,14 +80,41 @@ class Index(Protocol):
     def kinds(self) -> Mapping[str, Kind]:
         """The catalogue's properties."""
 
-    def search(self, query: Query, count: int) -> list[tuple[str, float]]:
-        """The best available items that a term matches, by score down and then id up."""
+    def for_batch(self) -> "Index":
+        """The index to use for one batch. Call this first: it keeps Solr's numbering from growing."""
 
-    def backfill(self, query: Query, order: Order, count: int) -> list[str]:
-        """The first available items of all clusters that pass the query's rules and exclusions."""
+    def numbers(self, ids: Sequence[str]) -> Ints:
+        """An id that the index does not have may get NOTHING."""
 
-    def weights(self, query: Query, items: Sequence[str]) -> Floats:
-        """W, with these items down and the query's terms across."""
+    def ids(self, items: Ints) -> list[str]: ...
 
-    def routes(self, query: Query) -> Floats:
-        """The model's routes, with the query's terms down."""
+    def search(self, queries: Queries, depth: int) -> Lists:
+        """The best items that a term matches, by score down and then id up."""
+
+    def backfill(self, queries: Queries, order: Order, depth: int) -> Ints:
+        """Queries down: the first items of all clusters."""
+
+    def weights(self, terms: Terms, items: Ints) -> Floats:
+        """W, with these items down and the terms across."""
+
+    def routes(self, terms: Terms) -> Floats:
+        """The model's routes, with the terms down."""
+
+    @property
+    def network(self) -> Network:
+        """This and the methods below are for a model that has a ranker."""
+
+    def candidates(self, queries: Queries, wanted: Ragged, depth: int) -> Candidates:
+        """The wanted items, and then those other matches that score more than the one after `depth`."""
+
+    def link_sums(self, terms: Terms, weights: Floats, items: Ragged) -> Floats:
+        """Items x ways x signals: each signal's links from a query's terms to its items, added up.
+
+        The first two signals are 1 for each link, and W. `weights` has the terms down, and the ways to weigh them across.
+        """
+
+    def traits(self, items: Ints) -> Floats:
+        """The model's traits, with these items down. They are 0 for an item that it does not have."""
+
+    def best_sellers(self) -> Ints:
+        """The items that sell most now, best first."""

@@ -1,86 +1,111 @@
-"""History -> weighted terms. Requests, `batch` and the evaluator all get q from here."""
+"""Histories -> q, and the clusters to search."""
 
-from collections.abc import Collection, Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
-from indicator.core.arrays import Floats, Ints
+from indicator.core.arrays import Floats, Ints, Mask, Ragged, lengths_of, rows_of
+from indicator.data.histories import Histories
 from indicator.model.manifest import Manifest
-from indicator.serving.rules import Rules
+from indicator.serving.index import Index, Terms
 from indicator.settings import QuerySettings, Window
 
-
-class Terms(NamedTuple):
-    """The part of q that comes from one action."""
-
-    action: int
-    """Its position among the model's actions."""
-    items: Sequence[str]
-    weights: Floats
-    """float32, as in Solr."""
+SHORT_LIST = 500
 
 
-class Query(NamedTuple):
-    terms: Sequence[Terms]
-    excluded: Collection[str]
-    rules: Rules = Rules()
-    clusters: Sequence[int] | None = None
-    """The clusters to search, or None for all."""
+def windowed(histories: Histories, manifest: Manifest, settings: QuerySettings) -> tuple[Histories, Terms]:
+    """The histories cut to `recent`, and a term for each item that is left.
 
-
-def query_of(history: dict[str, dict[str, int]], manifest: Manifest, settings: QuerySettings) -> Query:
-    """The query for one history."""
-    terms = []
-    for number, action in enumerate(manifest.actions):
-        times = history.get(action)
-        weight = settings.weights.get(action, 1.0)
-        if times and weight:
-            items = sorted(times, key=times.__getitem__, reverse=True)
-            if len(set(times.values())) == len(items):
-                weights = _untied(len(items), settings.recent, settings.decay, weight)
-            else:
-                newest_first = np.array([times[item] for item in items])
-                weights = _one_row(newest_first, settings.recent, settings.decay, weight)
-            terms.append(Terms(number, items[: len(weights)], weights))
-    seen = history.get(manifest.primary, ()) if settings.exclude_seen else ()
-    return Query(terms, seen)
-
-
-def recency_weights(times: Ints, offsets: Ints, recent: Window, decay: float, weight: float) -> Floats:
-    """The float32 weight in q of each item of ragged histories, which lie newest first.
-
-    Place r, from 1, is worth weight * r ** -decay up to place `recent`, and nothing after it. Items
-    of one moment share the worth of the places that they fill.
+    An action that the model has not seen counts as the primary one.
     """
-    if not len(times):
-        return np.empty(0, np.float32)
-    lengths = np.diff(offsets)
-    places = int(lengths.max()) if recent == "all" else min(recent, int(lengths.max()))
-    worth_up_to = np.concatenate(([0], np.cumsum(np.arange(1.0, places + 1) ** -decay)))
-
-    rank = np.arange(len(times)) - np.repeat(offsets[:-1], lengths)
-    begins_moment = rank == 0
-    begins_moment[1:] |= times[1:] != times[:-1]
-    starts = np.flatnonzero(begins_moment)
-    sizes = np.diff(starts, append=len(times))
-    first = rank[starts]
-    shared = worth_up_to[np.minimum(first + sizes, places)] - worth_up_to[np.minimum(first, places)]
-    return np.repeat((weight * shared / sizes).astype(np.float32), sizes)
-
-
-def best_clusters(weights: Floats, routes: Floats, probe: int) -> Ints:
-    """The clusters where the terms weigh most. `routes` has a row for each of the weights."""
-    promise = np.square(weights, dtype=np.float64) @ routes
-    return np.argsort(-promise.astype(np.float32), kind="stable")[:probe]
+    actions = histories.actions
+    known = manifest.actions
+    blocks = tuple(known.index(action if action in known else manifest.primary) for action in actions)
+    weights = tuple(settings.weights.get(action, 1.0) for action in actions)
+    if histories.timed or histories.queries > 1 or len(histories.item) > SHORT_LIST:
+        block, weight, used = _weighed(
+            histories.offsets, histories.time, blocks, weights, settings.recent, settings.decay
+        )
+    else:
+        block, weight, used = _weighed_list(
+            histories.offsets.tobytes(), blocks, weights, settings.recent, settings.decay
+        )
+    if used is not None:
+        histories = histories.where(used)
+    return histories, Terms(histories.query_offsets, block, histories.item, weight)
 
 
-def _one_row(times: Ints, recent: Window, decay: float, weight: float) -> Floats:
-    weights = recency_weights(times, np.array([0, len(times)]), recent, decay, weight)
-    return weights[weights > 0]
+def seen(histories: Histories, manifest: Manifest, settings: QuerySettings) -> Ragged:
+    """What `exclude_seen` leaves out."""
+    named = settings.exclude_seen
+    return histories.items_of((manifest.primary,) if named is True else named or ())
 
 
-@lru_cache(maxsize=1024)
-def _untied(length: int, recent: Window, decay: float, weight: float) -> Floats:
-    return _one_row(np.arange(length, 0, -1), recent, decay, weight)
+def probed(index: Index, terms: Terms, probe: int | None) -> Mask | None:
+    """Queries down, clusters across: the `probe` clusters where each query's terms weigh most."""
+    if probe is None or probe >= (clusters := index.generation.manifest.clusters):
+        return None
+    promise = np.zeros((len(terms.offsets) - 1, clusters))
+    np.add.at(
+        promise,
+        rows_of(terms.offsets),
+        np.square(terms.weight, dtype=np.float64)[:, None] * index.routes(terms),
+    )
+    order = np.argsort(-promise.astype(np.float32), axis=1, kind="stable")
+    return order.argsort(axis=1) < probe
+
+
+def places(times: Ints, offsets: Ints) -> tuple[Ints, Ints]:
+    """For each item of rows that lie newest first: the places, from 0, where its moment starts and stops."""
+    row_start = offsets[:-1].repeat(lengths_of(offsets))
+    begins = np.ones(len(times) + 1, bool)
+    np.not_equal(times[1:], times[:-1], out=begins[1:-1])
+    begins[offsets] = True
+    edges = begins.nonzero()[0]
+    sizes = lengths_of(edges)
+    return edges[:-1].repeat(sizes) - row_start, edges[1:].repeat(sizes) - row_start
+
+
+def recency_weights(starts: Ints, stops: Ints, recent: Window, decay: float) -> Floats:
+    """Place r, from 1, is worth r ** -decay up to place `recent`, and nothing after it.
+
+    Items of one moment share the worth of the places that they fill.
+
+    >>> recency_weights(*places(np.array([9, 5, 5, 1]), np.array([0, 4])), recent=2, decay=1).tolist()
+    [1.0, 0.25, 0.25, 0.0]
+    """
+    worth_up_to = _worth_up_to(1 << int(stops.max(initial=1)).bit_length(), recent, decay)
+    return (worth_up_to[stops] - worth_up_to[starts]) / (stops - starts)
+
+
+@lru_cache(256)
+def _worth_up_to(size: int, recent: Window, decay: float) -> Floats:
+    worth = np.arange(1.0, size + 1) ** -decay
+    if recent != "all":
+        worth[recent:] = 0
+    return np.concatenate(([0], worth.cumsum()))
+
+
+def _weighed(
+    offsets: Ints,
+    times: Ints,
+    blocks: tuple[int, ...],
+    weights: tuple[float, ...],
+    recent: Window,
+    decay: float,
+) -> tuple[Ints, Floats, Mask | None]:
+    """The block and weight of each item that counts, and which items those are unless all do."""
+    action = rows_of(offsets) % len(blocks)
+    worth = recency_weights(*places(times, offsets), recent, decay)
+    block, weight = np.array(blocks, np.int32)[action], (np.array(weights)[action] * worth).astype(np.float32)
+    used = weight > 0
+    return (block, weight, None) if used.all() else (block[used], weight[used], used)
+
+
+@lru_cache(2048)
+def _weighed_list(
+    packed_offsets: bytes, blocks: tuple[int, ...], weights: tuple[float, ...], recent: Window, decay: float
+) -> tuple[Ints, Floats, Mask | None]:
+    """With no two items at one moment, the weights follow from the lengths alone."""
+    offsets = np.frombuffer(packed_offsets, np.int64)
+    return _weighed(offsets, -np.arange(offsets[-1]), blocks, weights, recent, decay)

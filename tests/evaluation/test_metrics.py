@@ -8,7 +8,6 @@ from sklearn.metrics import roc_auc_score
 
 import indicator
 from indicator.evaluation import metrics
-from indicator.evaluation.cases import cases_of
 from indicator.evaluation.intervals import estimate
 from indicator.evaluation.scoring import Arm, run
 from indicator.evaluation.splits import split_in_time
@@ -62,7 +61,7 @@ def test_auc_agrees_with_scikit_learn_and_strength_with_its_formula():
     split = split_in_time(indicator.read_events(table(rows)), 0.2)
     earlier = [row for row, held in zip(rows, split.held, strict=True) if not held]
     model = indicator.train(split.training, indicators=5)
-    cases = cases_of(split, "purchase", "holdout", EvaluationSettings(), repeats=False)
+    cases = split.cases("purchase", "holdout", EvaluationSettings(), repeats=False)
     cases = cases.where(cases.lengths > 0)
     outcome = run(Arm(MemoryIndex(model), model.manifest.query), cases, 10, every_metric=True)
 

@@ -4,7 +4,6 @@ from hypothesis import strategies as st
 from shops import START, table
 
 import indicator
-from indicator.evaluation.cases import cases_of
 from indicator.evaluation.splits import split_of
 from indicator.settings import EvaluationSettings
 
@@ -24,7 +23,7 @@ def split(rows, kind, share=0.3):
 
 def items_by_query(timelines, log):
     bounds = zip(timelines.offsets, timelines.offsets[1:], strict=False)
-    return [set(log.items.take(timelines.item[start:stop]).to_pylist()) for start, stop in bounds]
+    return [set(log.items.take(timelines.values[start:stop]).to_pylist()) for start, stop in bounds]
 
 
 @given(logs, st.sampled_from(["holdout", "replay"]))
@@ -42,9 +41,12 @@ def test_each_query_knows_only_the_past_and_wants_only_new_items(rows, protocol)
                 wanted.append((user, sorted(known), sorted(new)))
 
     parts = split(rows, "time")
-    cases = cases_of(parts, "purchase", protocol, EvaluationSettings(moments=99), repeats=False)
+    cases = parts.cases("purchase", protocol, EvaluationSettings(moments=99), repeats=False)
     users = parts.events.users.take(cases.user).to_pylist()
-    known, new = (map(sorted, items_by_query(part, parts.events)) for part in (cases.seen, cases.relevant))
+    known, new = (
+        map(sorted, items_by_query(part, parts.events))
+        for part in (cases.histories.items_of(["purchase"]), cases.relevant)
+    )
     assert sorted(zip(users, known, new, strict=True)) == sorted(wanted)
 
 

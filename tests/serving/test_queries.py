@@ -145,6 +145,20 @@ def test_a_passed_history_follows_the_stored_one(shop):
     assert shop.recommend("twin0", history=["b0"], recent=1) == shop.recommend(history=["b0"], exclude=stored)
 
 
+def test_an_action_that_the_model_has_not_seen_personalises_and_excludes_nothing(shop):
+    wished = shop.recommend(history={"wish": ["a0", "a1"]}, k=30)
+    assert wished == shop.recommend(history=["a0", "a1"], exclude_seen=False, k=30)
+    assert shop.recommend(history={"wish": ["a0"]}, weights={"wish": 0}) == shop.recommend()
+
+
+def test_exclude_seen_may_name_actions(shop):
+    history = {"purchase": ["a0"], "view": ["a1"], "wish": ["a2"]}
+    for named, absent in (True, {"a0"}), ("view", {"a1"}), (["purchase", "wish"], {"a0", "a2"}):
+        assert {"a0", "a1", "a2"} - set(
+            ids(shop.recommend(history=history, exclude_seen=named, k=200))
+        ) == absent
+
+
 def test_whole_numbers_stand_for_their_digits(shop):
     assert shop.recommend(history=np.array([7])) == shop.recommend(history=["7"])
 
@@ -158,7 +172,7 @@ def test_whole_numbers_stand_for_their_digits(shop):
         ({"recent": 0}, "'recent' cannot be 0"),
         ({"recent": "some"}, "'recent' cannot be 'some'"),
         ({"weights": {"view": -1}}, "'weights' cannot be"),
-        ({"history": {"veiw": ["a0"]}}, "no action 'veiw'"),
+        ({"weights": {"veiw": 2}}, "no action 'veiw'"),
         ({"history": [1.5]}, "text or a whole number"),
         ({"history": ["x" * 1_001]}, "1 to 1,000 characters"),
         ({"history": ["x"] * 100_001}, "100,000 item ids"),

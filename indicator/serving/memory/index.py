@@ -4,26 +4,29 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from indicator.core.arrays import Floats, Ints
+from indicator.core.arrays import NOTHING, Floats, Ints, Mask, Ragged
 from indicator.data.properties import Facets, Kind
 from indicator.model.manifest import Generation
 from indicator.model.model import Model
-from indicator.serving.memory import scoring
+from indicator.model.network import SIGNAL_VALUES, Network
+from indicator.serving.index import Candidates, Lists, Queries, Terms
+from indicator.serving.memory import candidates, scoring
 from indicator.serving.memory.filters import Filters
-from indicator.serving.query import Query
 from indicator.serving.rules import Order
+
+EVERYWHERE = np.empty((0, 0), bool)
 
 
 class MemoryIndex:
+    """An item's number is its place in the model. Those that only the catalogue has come after."""
+
     def __init__(self, model: Model, generation: Generation | None = None) -> None:
         self.generation = generation or Generation.new(model.manifest, previous=None)
         self.model = model
         self.filters = Filters(model)
         self.kinds: dict[str, Kind] = {}
-        self._row = {item: row for row, item in enumerate(model.items)}
         weights = model.weights
-        self.matrix: scoring.Matrix = weights.indptr, weights.indices, weights.data, model.cluster
-        self._everywhere = np.ones(model.manifest.clusters, bool)
+        self._matrix = weights.indptr, weights.indices, weights.data, model.cluster, model.manifest.unit
         self._idle: list[scoring.Scratch] = []
 
     def update(self, changed: Mapping[str, Facets], kinds: Mapping[str, Kind]) -> None:
@@ -31,47 +34,100 @@ class MemoryIndex:
         self.filters.update(changed)
         self.kinds = dict(kinds)
 
-    def search(self, query: Query, count: int) -> list[tuple[str, float]]:
-        factors = self.filters.factors(query.rules)
-        searched = self._everywhere
-        if query.clusters is not None:
-            searched = np.isin(np.arange(len(searched)), query.clusters)
-        terms = query.terms
-        q = terms[0].weights if len(terms) == 1 else np.concatenate([part.weights for part in terms])
-        excluded = np.array([self._row.get(item, -1) for item in query.excluded], np.int64)
-        best, scores = np.empty(count, np.int32), np.empty(count, np.float32)
-        try:
-            scratch = self._idle.pop()
-        except IndexError:
-            scratch = scoring.new_scratch(len(self._row))
-        size = scoring.search(
-            *self.matrix, factors, self._terms(query), q, excluded, searched, *scratch, best, scores
+    def for_batch(self) -> "MemoryIndex":
+        return self
+
+    def numbers(self, ids: Sequence[str]) -> Ints:
+        number = self.filters.row.get
+        return np.array([number(item, NOTHING) for item in ids], np.int32)
+
+    def ids(self, items: Ints) -> list[str]:
+        every = self.filters.items
+        return [every[item] for item in items.tolist()]
+
+    def search(self, queries: Queries, depth: int) -> Lists:
+        terms, excluded, rules, clusters = queries
+        shape = len(terms.offsets) - 1, depth
+        lists = Lists(np.empty(shape, np.int32), np.empty(shape))
+        searched = EVERYWHERE if clusters is None else clusters
+        scratch = self._scratch()
+        scoring.search(
+            *self._matrix,
+            self.filters.factors(rules),
+            *terms,
+            *excluded,
+            searched,
+            scratch.sums,
+            scratch.matched,
+            *lists,
         )
         self._idle.append(scratch)
-        items = self.model.items
-        return list(zip([items[row] for row in best[:size].tolist()], scores.tolist(), strict=False))
+        return lists
 
-    def backfill(self, query: Query, order: Order, count: int) -> list[str]:
-        rows = self.filters.ordered(query.rules, order)[: count + len(query.excluded)]
-        items = (self.filters.items[row] for row in rows.tolist())
-        return [item for item in items if item not in query.excluded][:count]
+    def backfill(self, queries: Queries, order: Order, depth: int) -> Ints:
+        ordered = self.filters.ordered(queries.rules, order)
+        firsts = np.full((queries.size, depth), NOTHING, np.int32)
+        scoring.first_of(ordered, *queries.excluded, np.zeros(len(self.filters.items), np.int32), firsts)
+        return firsts
 
-    def weights(self, query: Query, items: Sequence[str]) -> Floats:
-        terms = self._terms(query)
-        found = self.model.weights[np.maximum(terms, 0)][:, [self._row[item] for item in items]]
-        weights: Floats = found.toarray().T * (terms >= 0).astype(np.float64)
+    def weights(self, terms: Terms, items: Ints) -> Floats:
+        rows, is_term = self._rows(terms)
+        is_item = (items >= 0) & (items < len(self.model.items))
+        weights = np.zeros((len(items), len(rows)))
+        weights[np.ix_(is_item, is_term)] = self.model.weights[rows[is_term]][:, items[is_item]].toarray().T
         return weights
 
-    def routes(self, query: Query) -> Floats:
-        terms = self._terms(query)
-        routes: Floats = self.model.routes[np.maximum(terms, 0)] * (terms >= 0)[:, None]
+    def routes(self, terms: Terms) -> Floats:
+        rows, is_term = self._rows(terms)
+        routes: Floats = self.model.routes[rows * is_term] * is_term[:, None]
         return routes
 
-    def _terms(self, query: Query) -> Ints:
-        """The query's rows of W, negative for items that the model does not have."""
-        row, size = self._row, len(self._row)
-        unknown = -size * len(self.model.manifest.actions)
-        return np.array(
-            [terms.action * size + row.get(item, unknown) for terms in query.terms for item in terms.items],
-            np.int64,
+    @property
+    def network(self) -> Network:
+        assert self.model.network is not None
+        return self.model.network
+
+    def candidates(self, queries: Queries, wanted: Ragged, depth: int) -> Candidates:
+        factors = self.filters.factors(queries.rules)
+        searched = EVERYWHERE if queries.clusters is None else queries.clusters
+        scratch = self._scratch()
+        shown = Ragged(
+            *candidates.allowed(
+                *wanted, *queries.excluded, factors, self.model.cluster, searched, scratch.sums
+            )
         )
+        self._idle.append(scratch)
+        best = self.search(queries.without(shown), depth + 1)
+        items = Ragged(*candidates.joined(*shown, *best))
+        return Candidates(items, factors[items.values], best.scores[:, -1])
+
+    def link_sums(self, terms: Terms, weights: Floats, items: Ragged) -> Floats:
+        offsets, columns, whole, _, unit = self._matrix
+        signals = self.model.signals
+        sums = np.zeros((len(items.values), weights.shape[1], 2 + signals.shape[1]))
+        scratch = self._scratch()
+        links = offsets, columns, whole, unit, signals, SIGNAL_VALUES
+        candidates.link_sums(
+            *links, terms.offsets, terms.block, terms.item, weights, *items, scratch.places, sums
+        )
+        self._idle.append(scratch)
+        return sums
+
+    def traits(self, items: Ints) -> Floats:
+        traits = self.model.traits.take(items, axis=0, mode="clip")
+        traits[(items < 0) | (items >= len(self.model.items))] = 0
+        return traits
+
+    def best_sellers(self) -> Ints:
+        return self.model.best_sellers
+
+    def _rows(self, terms: Terms) -> tuple[Ints, Mask]:
+        """The terms' rows of W, and which of them the model has."""
+        size = len(self.model.items)
+        return terms.block.astype(np.int64) * size + terms.item, (terms.item >= 0) & (terms.item < size)
+
+    def _scratch(self) -> scoring.Scratch:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return scoring.Scratch.of(len(self.model.items))

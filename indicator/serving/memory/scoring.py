@@ -4,44 +4,50 @@ from typing import NamedTuple
 
 import numpy as np
 
-from indicator.core.arrays import Floats, Ints, Mask
+from indicator.core.arrays import NOTHING, Floats, Ints, Mask
 from indicator.core.compiled import compiled, prefetch
-
-Matrix = tuple[Ints, Ints, Ints, Ints]
-"""W's offsets, items and weights; then each item's cluster."""
 
 
 class Scratch(NamedTuple):
-    """Working memory for one query at a time. `sums` is all zero between queries."""
+    """Working memory for one thread. `sums` and `places` are all zero between queries."""
 
     sums: Floats
     matched: Ints
+    places: Ints
 
-
-def new_scratch(items: int) -> Scratch:
-    return Scratch(np.zeros(items, np.float64), np.empty(items + 1, np.uint32))
+    @classmethod
+    def of(cls, items: int) -> "Scratch":
+        return cls(np.zeros(items), np.empty(items + 1, np.uint32), np.zeros(items, np.int32))
 
 
 @compiled
 def add_up(
-    offsets: Ints, items: Ints, weights: Ints, terms: Ints, q: Floats, sums: Floats, matched: Ints
+    offsets: Ints,
+    columns: Ints,
+    weights: Ints,
+    blocks: Ints,
+    items: Ints,
+    q: Floats,
+    sums: Floats,
+    matched: Ints,
 ) -> int:
-    """Add each term's row of W to `sums`. List the matched items, and say how many.
-
-    A term below 0 is an item that the model does not have.
-    """
-    for term in terms:
-        prefetch(items, offsets[max(term, 0)])
-        prefetch(weights, offsets[max(term, 0)])
+    """Add each term's row of W to `sums`. List the matched items, and say how many."""
+    size = len(sums)
+    for term, item in enumerate(items):
+        if 0 <= item < size:
+            prefetch(columns, offsets[blocks[term] * size + item])
+            prefetch(weights, offsets[blocks[term] * size + item])
     found = np.uint64(0)
-    for place, term in enumerate(terms):
-        if term < 0 or q[place] == 0:
+    for term, item in enumerate(items):
+        if not 0 <= item < size:
             continue
-        for entry in range(np.uint64(offsets[term]), np.uint64(offsets[term + 1])):
-            item = np.uint32(items[entry])
-            matched[found] = item
-            found += np.uint64(sums[item] == 0)
-            sums[item] += q[place] * np.float32(weights[entry])
+        row = blocks[term] * size + item
+        for entry in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            column = np.uint32(columns[entry])
+            # Always writing the item, and keeping it only if it is new, leaves no branch to mispredict.
+            matched[found] = column
+            found += np.uint64(sums[column] == 0)
+            sums[column] += q[term] * np.float32(weights[entry])
     return int(found)
 
 
@@ -54,41 +60,74 @@ def final_score(total: float, factor: float) -> np.float32:
 @compiled
 def search(
     offsets: Ints,
-    items: Ints,
+    columns: Ints,
     weights: Ints,
     cluster: Ints,
+    unit: float,
     factors: Floats,
-    terms: Ints,
+    term_offsets: Ints,
+    blocks: Ints,
+    items: Ints,
     q: Floats,
+    excluded_offsets: Ints,
     excluded: Ints,
     searched: Mask,
     sums: Floats,
     matched: Ints,
     best: Ints,
     scores: Floats,
-) -> int:
-    """Fill `best` and `scores` with the top matches, by score down and then item up. Say how many."""
-    found = add_up(offsets, items, weights, terms, q, sums, matched)
-    for item in excluded:
-        if 0 <= item < len(sums):
-            sums[item] = 0
-    size, threshold = 0, np.float32(0)
-    for item in matched[:found]:
-        total = sums[item]
+) -> None:
+    """Fill each row of `best` and `scores` with a query's top matches. An empty `searched` means everywhere."""
+    for query in range(len(best)):
+        terms = slice(term_offsets[query], term_offsets[query + 1])
+        found = add_up(offsets, columns, weights, blocks[terms], items[terms], q[terms], sums, matched)
+        for item in excluded[excluded_offsets[query] : excluded_offsets[query + 1]]:
+            if 0 <= item < len(sums):
+                sums[item] = 0
+        if len(searched):
+            for item in matched[:found]:
+                sums[item] *= searched[query, cluster[item]]
+        _keep_best(matched[:found], sums, factors, best[query], scores[query])
+        for place in range(best.shape[1]):
+            scores[query, place] *= unit
+
+
+@compiled
+def _keep_best(matched: Ints, sums: Floats, factors: Floats, best: Ints, scores: Floats) -> None:
+    """An insertion sort, by score down and then item up. It clears `sums`."""
+    best[:], scores[:] = NOTHING, 0
+    size, last = 0, len(best) - 1
+    threshold = 0.0
+    for item in matched:
+        score = final_score(sums[item], factors[item])
         sums[item] = 0
-        score = final_score(total, factors[item])
-        if score < threshold or score == 0 or not searched[cluster[item]]:
+        if score < threshold or score == 0 or (score == threshold and item > best[last]):
             continue
-        place = size
+        place = min(size, last)
         while place > 0 and (
             score > scores[place - 1] or (score == scores[place - 1] and item < best[place - 1])
         ):
-            if place < len(best):
-                best[place], scores[place] = best[place - 1], scores[place - 1]
+            best[place], scores[place] = best[place - 1], scores[place - 1]
             place -= 1
-        if place < len(best):
-            best[place], scores[place] = item, score
-            size = min(size + 1, len(best))
-        if size == len(best):
-            threshold = scores[size - 1]
-    return size
+        best[place], scores[place] = item, score
+        size += 1
+        threshold = scores[last]
+
+
+@compiled
+def first_of(order: Ints, excluded_offsets: Ints, excluded: Ints, excluded_by: Ints, firsts: Ints) -> None:
+    """Fill each row of `firsts` with the first items of the order that its query does not exclude.
+
+    `excluded_by` is working memory: a zero for each item.
+    """
+    for query in range(len(firsts)):
+        for item in excluded[excluded_offsets[query] : excluded_offsets[query + 1]]:
+            if 0 <= item < len(excluded_by):
+                excluded_by[item] = query + 1
+        size = 0
+        for item in order:
+            if size == firsts.shape[1]:
+                break
+            if excluded_by[item] != query + 1:
+                firsts[query, size] = item
+                size += 1

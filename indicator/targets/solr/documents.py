@@ -3,7 +3,7 @@
 import base64
 import tarfile
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from indicator.core.arrays import chunks
 from indicator.model.manifest import Manifest
@@ -47,10 +48,11 @@ def item_batches(model: Model, shards: int) -> Iterator[dict[str, dict[str, Any]
 
 
 def data_rows(model: Model) -> Iterator[tuple[str, str]]:
-    """The routes by term, and the archive in parts, for the generation's store."""
+    """The routes by term, the ranker, and the archive in parts, for the generation's store."""
     for term, squares in zip(_terms(model), model.routes, strict=False):
         if squares.any():
             yield fields.ROUTE + term, orjson.dumps({"squares": squares.tolist()}).decode()
+    yield from _ranker_rows(model)
     with TemporaryDirectory() as folder, TemporaryFile() as archive:
         model.save(Path(folder))
         with tarfile.open(fileobj=archive, mode="w") as packed:
@@ -72,6 +74,35 @@ def read_archive(data: Store, manifest: Manifest) -> Model:
         with tarfile.open(fileobj=archive) as packed:
             packed.extractall(folder, filter="data")
         return Model.load(Path(folder), manifest, mapped=False)
+
+
+def _ranker_rows(model: Model) -> Iterator[tuple[str, str]]:
+    if model.network is None:
+        return
+    ranker = {
+        "network": {name: array.tolist() for name, array in model.network._asdict().items()},
+        "best_sellers": [model.items[item] for item in model.best_sellers],
+        "signals": model.signals.shape[1],
+        "traits": model.traits.shape[1],
+    }
+    yield fields.RANKER, orjson.dumps(ranker).decode()
+    traits = np.empty(len(model.items), fields.trait_type(model.traits.shape[1]))
+    traits["item"], traits["traits"] = np.arange(len(traits)), model.traits
+    for place, item in enumerate(model.items):
+        yield fields.TRAITS + item, _packed(traits[place : place + 1])
+    links = np.empty(model.weights.nnz, fields.link_type(model.signals.shape[1]))
+    links["item"], links["weight"], links["signals"] = (
+        model.weights.indices,
+        model.weights.data,
+        model.signals,
+    )
+    for term, (start, stop) in zip(_terms(model), pairwise(model.weights.indptr.tolist()), strict=True):
+        if start < stop:
+            yield fields.LINKS + term, _packed(links[start:stop])
+
+
+def _packed(rows: NDArray[np.void]) -> str:
+    return f'{{"base64":"{base64.b64encode(rows.tobytes()).decode()}"}}'
 
 
 def _terms(model: Model) -> Iterator[str]:

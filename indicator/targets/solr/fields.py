@@ -3,17 +3,29 @@
 import math
 from collections.abc import Iterable
 
+import numpy as np
+
 from indicator.serving.rules import Condition
 from indicator.targets.solr.http import to_hex
 
 MANIFEST = "manifest"
 """The id of the document that describes the generation. It lies on the first shard."""
-MODEL_PART, ROUTE = "model/", "route/"
+RANKER = "ranker"
+MODEL_PART, ROUTE, LINKS, TRAITS = "model/", "route/", "links/", "traits/"
 """Key prefixes in a generation's store."""
 
 
 def term(action: int, item: str) -> str:
     return f"{action}_{to_hex(item)}"
+
+
+def link_type(signals: int) -> np.dtype[np.void]:
+    """One entry of a term's row of W. `item` is a place in the model."""
+    return np.dtype([("item", "<i4"), ("weight", "<i4"), ("signals", "u1", (signals,))])
+
+
+def trait_type(traits: int) -> np.dtype[np.void]:
+    return np.dtype([("item", "<i4"), ("traits", "<f4", (traits,))])
 
 
 def number_field(name: str) -> str:

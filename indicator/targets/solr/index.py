@@ -1,28 +1,28 @@
 """A generation, searched in Solr through the target's alias."""
 
-import time
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from indicator.core.arrays import Floats
+from indicator.core.arrays import NOTHING, Floats, Ints, Ragged
 from indicator.data.properties import Kind
 from indicator.errors import StaleError
 from indicator.model.manifest import Generation
-from indicator.serving.query import Query
-from indicator.serving.rules import Order, Rules, unavailable
+from indicator.model.network import SIGNAL_VALUES, Network
+from indicator.serving.index import Candidates, Lists, Queries, Terms
+from indicator.serving.rules import Order
 from indicator.targets import catalogue
-from indicator.targets.solr import fields
-from indicator.targets.solr.http import Solr, batched, from_hex
+from indicator.targets.solr import fields, select
+from indicator.targets.solr.cache import RankerCache
+from indicator.targets.solr.http import Solr, from_hex
 from indicator.targets.store import Store
 
-TERMS_PER_QUERY = 800
-"""Solr allows 1,024 clauses in a query."""
 SPARE_HITS = 5
-MOST_OVERFETCHED = 50
-"""Up to this many excluded items, fetching more hits costs less than a filter."""
 
 
 def read_generation(solr: Solr, collection: str) -> Generation | None:
@@ -33,7 +33,10 @@ def read_generation(solr: Solr, collection: str) -> Generation | None:
 
 
 class SolrIndex:
-    """Every document names its generation, so that the one search also tells if the alias has moved."""
+    """Every document names its generation, so that the one search also tells if the alias has moved.
+
+    The client does not have the model's list of items, so it numbers ids as a batch meets them.
+    """
 
     def __init__(self, solr: Solr, alias: str, generation: Generation, data: Store, items: Store) -> None:
         self.generation = generation
@@ -41,62 +44,144 @@ class SolrIndex:
         self._alias = alias
         self._data = data
         self._catalogue = items
+        self._ranker = RankerCache(data)
+        self._numbers: dict[str, int] = {}
 
     @cached_property
     def kinds(self) -> dict[str, Kind]:
         return catalogue.kinds(self._catalogue)
 
-    def search(self, query: Query, count: int) -> list[tuple[str, float]]:
+    def for_batch(self) -> "SolrIndex":
+        index = object.__new__(SolrIndex)
+        index.__dict__ |= self.__dict__ | {"kinds": self.kinds, "_numbers": {}}
+        return index
+
+    def numbers(self, ids: Sequence[str]) -> Ints:
+        numbers = self._numbers
+        return np.array([numbers.setdefault(item, len(numbers)) for item in ids], np.int32)
+
+    def ids(self, items: Ints) -> list[str]:
+        every = list(self._numbers)
+        return [every[item] for item in items.tolist()]
+
+    def search(self, queries: Queries, depth: int) -> Lists:
         """Solr sorts much faster by score alone, so it sorts by id only if a tie reaches past the page."""
-        parameters = _scoring(query) | {"fl": "id,score,generation"}
-        if query.clusters is not None:
-            parameters["shards"] = ",".join(map(fields.shard, query.clusters))
-        wanted = count + SPARE_HITS
-        page = self._first(query, parameters, wanted)
-        if len(page) == wanted and page[-1][1]["score"] == page[count - 1][1]["score"]:
-            page = self._first(query, parameters | {"sort": "score desc,id asc"}, count)
-        hits = [(item, found["score"]) for item, found in page]
-        return sorted(hits, key=lambda hit: (-hit[1], hit[0]))[:count]
+        lists = Lists.empty(queries.size, depth)
+        for row, parameters in self._sums(queries):
+            page = self._first(queries, row, parameters, depth + SPARE_HITS)
+            if len(page) == depth + SPARE_HITS and page[-1][1]["score"] == page[depth - 1][1]["score"]:
+                page = self._first(queries, row, parameters | {"sort": "score desc,id asc"}, depth)
+            best = sorted((-found["score"], item) for item, found in page)[:depth]
+            lists.items[row, : len(best)] = self.numbers([item for _, item in best])
+            lists.scores[row, : len(best)] = [-score * self.generation.manifest.unit for score, _ in best]
+        return lists
 
-    def backfill(self, query: Query, order: Order, count: int) -> list[str]:
-        boosted = bool(query.rules.boosts)
-        if order.is_property:
-            sort = f"{fields.number_field(order.by)} {'desc' if order.descending else 'asc'}"
-            sort = f"product($boost,1) desc,{sort}" if boosted else sort
-        else:
-            sort = f"product({order.by},$boost) desc" if boosted else f"{order.by} desc"
-        parameters = _boosts(query.rules) | {"q": "*:*", "sort": f"{sort},id asc", "fl": "id,generation"}
-        return [item for item, _ in self._first(query, parameters, count)]
+    def backfill(self, queries: Queries, order: Order, depth: int) -> Ints:
+        firsts = np.full((queries.size, depth), NOTHING, np.int32)
+        parameters = select.by_order(order, queries.rules) | {"fl": "id,generation"}
+        for row in range(queries.size):
+            page = self._first(queries, row, parameters, depth)
+            firsts[row, : len(page)] = self.numbers([item for item, _ in page])
+        return firsts
 
-    def weights(self, query: Query, items: Sequence[str]) -> Floats:
-        parameters = {"q": fields.any_of(items), "fl": "id,indicators,generation", "rows": len(items)}
-        stored = {from_hex(found["id"]): found["indicators"] for found in self._select(parameters)}
-        terms = _terms(query)
-        columns = (dict(token.split("|") for token in stored[item].split()) for item in items)
-        return np.array([[float(column.get(term, 0)) for term in terms] for column in columns])
+    def weights(self, terms: Terms, items: Ints) -> Floats:
+        ids = self.ids(items)
+        parameters = {"q": fields.any_of(ids), "fl": "id,indicators,generation", "rows": len(ids)}
+        stored = {from_hex(found["id"]): found.get("indicators", "") for found in self._select(parameters)}
+        names = self._names(terms)
+        columns = (dict(token.split("|") for token in stored.get(item, "").split()) for item in ids)
+        return np.array([[float(column.get(name, 0)) for name in names] for column in columns])
 
-    def routes(self, query: Query) -> Floats:
-        keys = [fields.ROUTE + term for term in _terms(query)]
+    def routes(self, terms: Terms) -> Floats:
+        keys = [fields.ROUTE + name for name in self._names(terms)]
         stored = self._data.get(keys)
-        nowhere = [0.0] * self.generation.manifest.clusters
-        return np.array([stored[key]["squares"] if key in stored else nowhere for key in keys], np.float32)
+        routes = np.zeros((len(keys), self.generation.manifest.clusters), np.float32)
+        for row, key in enumerate(keys):
+            routes[row] = stored.get(key, {}).get("squares", 0)
+        return routes
 
-    def _first(self, query: Query, parameters: dict[str, Any], count: int) -> list[tuple[str, Any]]:
-        """The first documents that pass the query's rules and exclusions."""
-        filters = [
-            *map(fields.clause, query.rules.required),
-            *(f"-{fields.clause(condition)}" for condition in query.rules.forbidden),
-        ]
-        unwanted = {"unavailable": f"filter({' '.join(map(fields.clause, unavailable(int(time.time()))))})"}
-        rows = count + len(query.excluded)
-        if len(query.excluded) > MOST_OVERFETCHED:
-            unwanted["excluded"], rows = fields.any_of(query.excluded), count
-        # Under an `fq`, Lucene cannot add up whole posting lists at a time, which is a fifth faster.
-        text = "{!bool must=$wanted " + " ".join(f"must_not=${name}" for name in unwanted) + "}"
-        search = {"q": text, "wanted": parameters["q"], **unwanted, "fq": filters, "rows": rows}
-        documents = self._select(parameters | search)
+    @property
+    def network(self) -> Network:
+        return self._ranker.network
+
+    def candidates(self, queries: Queries, wanted: Ragged, depth: int) -> Candidates:
+        rows: list[list[int]] = [[] for _ in range(queries.size)]
+        boosts: list[float] = []
+        next_best = np.zeros(queries.size)
+        for row, parameters in self._sums(queries):
+            excluded = set(queries.excluded.row(row).tolist())
+            named = self.ids(
+                np.array([item for item in dict.fromkeys(wanted.row(row).tolist()) if item not in excluded])
+            )
+            if queries.rules.boosts:
+                parameters["fl"] += ",boost:product($boost,1)"
+            page = dict(self._first(queries, row, select.led_by(parameters, named), len(named) + depth + 1))
+            shown = [item for item in named if item in page]
+            matches = sorted((-found["score"], item) for item, found in list(page.items())[len(shown) :])
+            if len(matches) > depth:
+                next_best[row] = -matches[depth][0] * self.generation.manifest.unit
+                matches = matches[: bisect_left(matches, matches[depth][:1])]
+            shown += [item for _, item in matches]
+            rows[row] = self.numbers(shown).tolist()
+            boosts += [page[item].get("boost", 1.0) for item in shown]
+        return Candidates(Ragged.of(rows), np.array(boosts, np.float32), next_best)
+
+    def link_sums(self, terms: Terms, weights: Floats, items: Ragged) -> Floats:
+        packed = self._ranker.links.get(self._names(terms))
+        link_type = self._ranker.link_type
+        links = np.frombuffer(b"".join(packed), link_type)
+        term = np.arange(len(packed)).repeat([len(row) // link_type.itemsize for row in packed])
+        linked = Ragged(term.searchsorted(terms.offsets), links["item"])
+        candidates = items._replace(values=self._described(items.values)["item"])
+        found, place = linked.places_in(candidates)
+
+        values = np.ones((len(found), 2 + link_type["signals"].shape[0]))
+        values[:, 1] = links["weight"][found] * self.generation.manifest.unit
+        values[:, 2:] = SIGNAL_VALUES[links["signals"][found]]
+        products = weights[term[found], :, None] * values[:, None]
+        width = weights.shape[1] * values.shape[1]
+        cells = (place * width)[:, None] + np.arange(width)
+        sums = np.bincount(cells.ravel(), products.ravel(), len(items.values) * width)
+        return sums.reshape(len(items.values), *products.shape[1:])
+
+    def traits(self, items: Ints) -> Floats:
+        traits: Floats = self._described(items)["traits"]
+        return traits
+
+    def best_sellers(self) -> Ints:
+        return self.numbers(self._ranker.best_sellers)
+
+    def _described(self, items: Ints) -> NDArray[np.void]:
+        """Each item's place in the model, and its traits."""
+        trait_type = self._ranker.trait_type
+        unknown = b"\xff" * 4 + bytes(trait_type.itemsize - 4)  # NOTHING, then zeros
+        return np.frombuffer(
+            b"".join([row or unknown for row in self._ranker.traits.get(self.ids(items))]), trait_type
+        )
+
+    def _names(self, terms: Terms) -> list[str]:
+        return list(map(fields.term, terms.block.tolist(), self.ids(terms.item)))
+
+    def _sums(self, queries: Queries) -> Iterator[tuple[int, select.Parameters]]:
+        """The search for each query that has terms."""
+        names, weights = self._names(queries.terms), queries.terms.weight.tolist()
+        for row, (start, stop) in enumerate(pairwise(queries.terms.offsets.tolist())):
+            if start < stop:
+                parameters = select.by_sum(names[start:stop], weights[start:stop], queries.rules)
+                if queries.clusters is not None:
+                    parameters["shards"] = ",".join(
+                        map(fields.shard, queries.clusters[row].nonzero()[0].tolist())
+                    )
+                yield row, parameters | {"fl": "id,score,generation"}
+
+    def _first(
+        self, queries: Queries, row: int, parameters: select.Parameters, count: int
+    ) -> list[tuple[str, Any]]:
+        """The first documents that pass a query's rules and exclusions."""
+        excluded = set(self.ids(queries.excluded.row(row)))
+        documents = self._select(select.filtered(parameters, queries.rules, excluded, count))
         found = ((from_hex(document["id"]), document) for document in documents)
-        return [(item, document) for item, document in found if item not in query.excluded][:count]
+        return [(item, document) for item, document in found if item not in excluded][:count]
 
     def _select(self, parameters: dict[str, Any]) -> list[Any]:
         documents: list[Any] = self._solr.read(f"{self._alias}/select", parameters)["response"]["docs"]
@@ -108,36 +193,3 @@ class SolrIndex:
         if answered != self.generation.name:
             raise StaleError(f"The generation behind {self._alias!r} kept changing during the request.")
         return documents
-
-
-def _terms(query: Query) -> list[str]:
-    return [fields.term(terms.action, item) for terms in query.terms for item in terms.items]
-
-
-def _scoring(query: Query) -> dict[str, Any]:
-    """Parameters under which a matched item scores the sum of its terms, times its boosts."""
-    weights = [weight for terms in query.terms for weight in terms.weights.tolist()]
-    # Fixed point, because the parser does not read an exponent.
-    clauses = [f"{term}^{weight:.14f}" for term, weight in zip(_terms(query), weights, strict=True)]
-    parameters = {}
-    if len(clauses) <= TERMS_PER_QUERY:
-        history = " ".join(clauses)
-    else:
-        parts = batched(clauses, TERMS_PER_QUERY)
-        parameters = {f"part{number}": " ".join(part) for number, part in enumerate(parts)}
-        # Without def(), frange passes over an item that one of the parts does not match.
-        totals = (f"def(query(${name}),0)" for name in parameters)
-        parameters["total"] = f"sum({','.join(totals)})"
-        history = "({!func v=$total} +filter({!frange l=0 incl=false cache=false v=$total}))"
-    if not query.rules.boosts:
-        return parameters | {"q": history}
-    return parameters | _boosts(query.rules) | {"q": "{!boost b=$boost v=$unboosted}", "unboosted": history}
-
-
-def _boosts(rules: Rules) -> dict[str, str]:
-    parameters, factors = {}, []
-    for number, (condition, factor) in enumerate(rules.boosts):
-        # As a filter, a long list of values counts as one clause.
-        parameters[f"boosted{number}"] = f"+filter({fields.clause(condition)})"
-        factors.append(f"if(exists(query($boosted{number})),{factor:.14f},1)")
-    return parameters | {"boost": f"product({','.join(factors)})"} if factors else {}

@@ -1,0 +1,93 @@
+"""The histories that are queried, as arrays: the H of r = [B'B]H."""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from indicator.core.arrays import Ints, Mask, Ragged, kept_offsets, lengths_of, rows_of, taken
+from indicator.data.history import TIMES_PER_ITEM, History
+
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+
+class Histories(NamedTuple):
+    """Row `query * len(actions) + action` has that action's distinct items, newest first."""
+
+    actions: tuple[str, ...]
+    offsets: Ints
+    item: Ints
+    time: Ints
+    """Of each item's latest event."""
+    earlier: Ragged | None
+    """A row per item: the times of its other events, newest first. None where no item has any."""
+    timed: bool
+    """If not, times only give the order, and no two of a row are equal."""
+
+    @classmethod
+    def of(cls, history: History, number: Callable[[list[str]], Ints], *, timed: bool) -> "Histories":
+        """A batch of one. `number` turns ids into items."""
+        ids: list[str] = []
+        times: list[list[int]] = []
+        for by_item in history.values():
+            newest_first = sorted(by_item, key=by_item.__getitem__, reverse=True)
+            ids += newest_first
+            times += map(by_item.__getitem__, newest_first)
+        offsets = np.array([0, *accumulate(map(len, history.values()))])
+        earlier = Ragged.of([each[1:] for each in times]) if sum(map(len, times)) > len(times) else None
+        latest = np.array([each[0] for each in times], np.int64)
+        return cls(tuple(history), offsets, number(ids), latest, earlier, timed)
+
+    @property
+    def queries(self) -> int:
+        return (len(self.offsets) - 1) // len(self.actions)
+
+    @property
+    def query_offsets(self) -> Ints:
+        """The offsets with a row for each query, over all its actions."""
+        return self.offsets if len(self.actions) == 1 else self.offsets[:: len(self.actions)].copy()
+
+    @property
+    def lengths(self) -> Ints:
+        """The distinct items of each query's longest action."""
+        longest: Ints = lengths_of(self.offsets).reshape(-1, len(self.actions)).max(axis=1)
+        return longest
+
+    def items_of(self, actions: Sequence[str]) -> Ragged:
+        """Each query's items under these actions."""
+        every = Ragged(self.query_offsets, self.item)
+        chosen = [action in actions for action in self.actions]
+        return every if all(chosen) else every.where(self.spread(np.array(chosen)))
+
+    def spread(self, by_action: NDArray[Scalar]) -> NDArray[Scalar]:
+        """For each item, its action's value."""
+        return by_action[rows_of(self.offsets) % len(self.actions)]
+
+    def take(self, queries: Ints) -> "Histories":
+        width = len(self.actions)
+        offsets, places = taken(self.offsets, (queries[:, None] * width + np.arange(width)).ravel())
+        return self._with(offsets, places)
+
+    def where(self, keep: Mask) -> "Histories":
+        return self._with(kept_offsets(self.offsets, keep), keep.nonzero()[0])
+
+    def _with(self, offsets: Ints, places: Ints) -> "Histories":
+        earlier = self.earlier and self.earlier.take(places)
+        return Histories(self.actions, offsets, self.item[places], self.time[places], earlier, self.timed)
+
+
+def followed_by(history: History, lists: Mapping[str, Sequence[str]]) -> History:
+    """The history, then these items one after another.
+
+    >>> followed_by({"view": {"a": [50]}}, {"view": ["b", "a"]})
+    {'view': {'a': [52, 50], 'b': [51]}}
+    """
+    end = max((times[0] for by_item in history.values() for times in by_item.values()), default=0)
+    result = dict(history)
+    for action, items in lists.items():
+        by_item = result[action] = dict(history.get(action, ()))
+        for time, item in enumerate(items, end + 1):
+            by_item[item] = [time, *by_item[item][: TIMES_PER_ITEM - 1]] if item in by_item else [time]
+    return result

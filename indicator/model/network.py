@@ -1,0 +1,36 @@
+"""The ranker's learned arrays, and the compact form of the signals that it reads."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from indicator.core.arrays import Floats, Ints
+
+STEPS_PER_OCTAVE, BYTE_OF_ONE = 12, 180
+SIGNAL_VALUES = np.append(0, 2 ** ((np.arange(1, 256) - BYTE_OF_ONE) / STEPS_PER_OCTAVE)).astype(np.float32)
+"""What each byte of `Model.signals` stands for: 0, then a logarithmic scale from 0.00003 to 76."""
+
+
+class Network(NamedTuple):
+    """logit(x) = x . linear + relu(x hidden + bias) . output, with x held within what the fit saw."""
+
+    low: Floats
+    high: Floats
+    linear: Floats
+    hidden: Floats
+    bias: Floats
+    output: Floats
+
+    def logits(self, features: Floats) -> Floats:
+        """`features` has the candidates down. It is overwritten."""
+        np.minimum(np.maximum(features, self.low, out=features), self.high, out=features)
+        active = features @ self.hidden
+        active += self.bias
+        logits: Floats = features @ self.linear + np.maximum(active, 0, out=active) @ self.output
+        return logits
+
+
+def as_bytes(signal: Floats) -> Ints:
+    """The nearest of `SIGNAL_VALUES`."""
+    steps = np.log2(np.maximum(signal, np.float32(1e-9))) * STEPS_PER_OCTAVE + BYTE_OF_ONE
+    return np.rint(steps).clip(0, 255).astype(np.uint8)

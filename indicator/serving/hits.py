@@ -1,0 +1,95 @@
+"""One list, as the caller gets it."""
+
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from indicator.core.arrays import NOTHING
+from indicator.core.vocabulary import Value
+from indicator.serving.caps import Lookup
+from indicator.serving.index import Index, Lists
+from indicator.serving.pipeline import Question
+from indicator.serving.request import Request
+from indicator.serving.rules import known_property
+
+MAX_REASONS = 5
+NO_PROPERTIES: Mapping[str, Value] = MappingProxyType({})
+
+
+class Reason(NamedTuple):
+    """A history item, and its share of what the whole history gave to a hit's sum."""
+
+    item: str
+    action: str
+    share: float
+
+
+class Hit(NamedTuple):
+    """One recommendation. Backfill has the score 0."""
+
+    item: str
+    score: float
+    source: Literal["indicators", "backfill"]
+    properties: Mapping[str, Value] = NO_PROPERTIES
+    reasons: tuple[Reason, ...] = ()
+
+    def as_json(self) -> dict[str, Any]:
+        """
+        >>> Hit("mug", 0.5, "indicators").as_json()
+        {'item': 'mug', 'score': 0.5, 'source': 'indicators'}
+        """
+        fields: dict[str, Any] = {"item": self.item, "score": self.score, "source": self.source}
+        if self.properties:
+            fields["properties"] = dict(self.properties)
+        if self.reasons:
+            fields["reasons"] = [reason._asdict() for reason in self.reasons]
+        return fields
+
+
+class Answer(NamedTuple):
+    hits: list[Hit]
+    generation: str
+    arm: str | None = None
+    """The arm of the running experiment that gave the list."""
+
+
+def hits_of(index: Index, question: Question, lists: Lists, request: Request, lookup: Lookup) -> list[Hit]:
+    """The requested page of a batch of one, with the properties and reasons that the request wants."""
+    items, scores = lists.items[0, request.offset :], lists.scores[0, request.offset :]
+    if items[-1] == NOTHING:
+        items = items[items != NOTHING]
+    # tuple.__new__ spares each hit a call in Python, which is a tenth of a request's time.
+    hits = [
+        tuple.__new__(Hit, (item, score, "indicators" if score else "backfill", NO_PROPERTIES, ()))
+        for item, score in zip(index.ids(items), scores.tolist(), strict=False)
+    ]
+    if request.properties:
+        hits = _with_properties(
+            hits, [known_property(index.kinds, name) for name in request.properties], lookup
+        )
+    return _with_reasons(hits, index, question) if request.explain else hits
+
+
+def _with_properties(hits: Sequence[Hit], names: Sequence[str], lookup: Lookup) -> list[Hit]:
+    found = lookup([hit.item for hit in hits])
+    return [
+        hit._replace(properties={name: found[hit.item][name] for name in names if name in found[hit.item]})
+        for hit in hits
+    ]
+
+
+def _with_reasons(hits: Sequence[Hit], index: Index, question: Question) -> list[Hit]:
+    matched = [hit.item for hit in hits if hit.source == "indicators"]
+    if not matched:
+        return list(hits)
+    terms, histories = question.queries.terms, question.histories
+    actions = histories.spread(np.array(histories.actions))
+    reasons = {}
+    for item, given in zip(matched, index.weights(terms, index.numbers(matched)) * terms.weight, strict=True):
+        linked = given.nonzero()[0]
+        shares = given[linked] / given.sum()
+        every = map(Reason, index.ids(terms.item[linked]), actions[linked].tolist(), shares.tolist())
+        reasons[item] = tuple(sorted(every, key=lambda reason: (-reason.share, reason))[:MAX_REASONS])
+    return [hit._replace(reasons=reasons.get(hit.item, ())) for hit in hits]

@@ -1,0 +1,109 @@
+"""Histories -> lists. A request is a batch of one.
+
+history, cut to `recent` -> q -> the index's candidates -> the ranker -> the sum's next best -> backfill -> caps
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from indicator.core.arrays import NOTHING, Floats, Ints, Ragged, chunks
+from indicator.data.histories import Histories
+from indicator.serving import ranker
+from indicator.serving.caps import Caps, Lookup
+from indicator.serving.index import Index, Lists, Queries
+from indicator.serving.plan import Plan
+from indicator.serving.query import probed, seen, windowed
+
+WORK_PER_CHUNK, WORK_OF_RANKING = 60_000, 600
+"""In history items."""
+
+
+class Question(NamedTuple):
+    """What is asked of an index."""
+
+    histories: Histories
+    """Cut to `recent`, so that each item is one of the terms."""
+    queries: Queries
+
+
+def question_of(index: Index, histories: Histories, plan: Plan) -> Question:
+    manifest, settings = index.generation.manifest, plan.settings
+    excluded = seen(histories, manifest, settings)
+    if plan.exclude:
+        excluded = excluded.beside(Ragged.repeated(index.numbers(plan.exclude), histories.queries))
+    histories, terms = windowed(histories, manifest, settings)
+    return Question(histories, Queries(terms, excluded, plan.rules, probed(index, terms, settings.probe)))
+
+
+def lists_for(index: Index, question: Question, plan: Plan, lookup: Lookup | None = None) -> Lists:
+    """Each query's first `plan.depth` hits. Caps need the `lookup` of properties."""
+    queries = question.queries
+    head = None
+    if _is_ranked(index, plan):
+        head = ranker.ranked(index, question.histories, queries, plan)
+    if plan.caps and lookup:
+        return _capped(index, queries, head, plan, lookup)
+    return _continued(index, queries, head, plan)
+
+
+def query_chunks(lengths: Ints, index: Index, plan: Plan) -> list[Ints]:
+    """Queries with histories of these lengths, in batches that stay within the CPU's caches."""
+    return chunks(lengths + plan.depth + (WORK_OF_RANKING if _is_ranked(index, plan) else 0), WORK_PER_CHUNK)
+
+
+def _is_ranked(index: Index, plan: Plan) -> bool:
+    return plan.settings.rerank and index.generation.manifest.has_ranker
+
+
+def _continued(index: Index, queries: Queries, head: ranker.Ranked | None, plan: Plan) -> Lists:
+    """The ranked items, then the sum's, then backfill."""
+    depth = plan.depth
+    if head is None:
+        lists = index.search(queries, depth)
+    else:
+        lists = head.first(depth)
+        if len(rows := ((lists.items[:, -1] == NOTHING) & (head.scale > 0)).nonzero()[0]):
+            tail = index.search(_rest(queries, lists, rows), depth)
+            _append(lists, rows, tail.items, tail.scores * head.scale[rows, None])
+    if plan.backfill and NOTHING in lists.items[:, -1].tolist():
+        rows = (lists.items[:, -1] == NOTHING).nonzero()[0]
+        filler = index.backfill(_rest(queries, lists, rows), plan.backfill, depth)
+        _append(lists, rows, filler, np.zeros(filler.shape))
+    return lists
+
+
+def _capped(index: Index, queries: Queries, head: ranker.Ranked | None, plan: Plan, lookup: Lookup) -> Lists:
+    """Pass over each hit that would exceed the cap on one of its values."""
+    lists = Lists.empty(queries.size, plan.depth)
+    page = plan._replace(depth=2 * plan.depth + (head.lists.items.shape[1] if head else 0))
+    first_pages = _continued(index, queries, head, page)
+    for row, (items, scores) in enumerate(zip(*first_pages, strict=True)):
+        caps, rows = Caps(plan.caps, lookup), np.array([row])
+        query = queries.take(rows)
+        while True:
+            found = items[items != NOTHING]
+            kept = caps.admitted(index.ids(found))
+            _append(lists, rows, found[None, kept], scores[None, kept])
+            if lists.items[row, -1] != NOTHING or len(found) < page.depth:
+                break
+            # Forbidding the full values lets the index skip them, so each round brings a new hit.
+            query = query.without(Ragged.repeated(found, 1))._replace(
+                rules=caps.tightened(plan.rules, index.kinds)
+            )
+            (items,), (scores,) = _continued(index, query, None, page)
+            scores = scores * head.scale[row] if head else scores
+    return lists
+
+
+def _rest(queries: Queries, lists: Lists, rows: Ints) -> Queries:
+    """These queries, less what their lists already hold."""
+    return queries.take(rows).without(Ragged.where_set(lists.items[rows]))
+
+
+def _append(lists: Lists, rows: Ints, items: Ints, scores: Floats) -> None:
+    """Put more hits after those that these rows have, as far as there is room."""
+    place = (lists.items[rows] != NOTHING).sum(axis=1)[:, None] + np.arange(items.shape[1])
+    row, column = (place < lists.items.shape[1]).nonzero()
+    lists.items[rows[row], place[row, column]] = items[row, column]
+    lists.scores[rows[row], place[row, column]] = scores[row, column]

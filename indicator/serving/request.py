@@ -1,0 +1,150 @@
+"""A request, as one validated value. The library, the command and HTTP all make these."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    PositiveInt,
+    ValidationError,
+)
+
+from indicator.core.arguments import as_count, as_id, as_ids
+from indicator.core.vocabulary import normal_name
+from indicator.errors import IndicatorError
+from indicator.limits import MAX_ACTIONS, MAX_HITS
+from indicator.serving.rules import pairs
+from indicator.settings import Decay, Name, Weight, Window
+
+PRIMARY = ""
+"""In a passed history, the action of a plain list."""
+
+
+def _checked(check: Callable[[Any], Any], accepted: Any) -> PlainValidator:
+    """Validate with one of our own checks. `accepted` is the JSON that it takes."""
+
+    def validate(given: Any) -> Any:
+        try:
+            return None if given is None else check(given)
+        except IndicatorError as error:
+            raise ValueError(str(error)) from None
+
+    return PlainValidator(validate, json_schema_input_type=accepted | None)
+
+
+def _count(name: str, least: int) -> PlainValidator:
+    accepted = Annotated[int, Field(ge=least, le=MAX_HITS)]
+    return _checked(lambda given: as_count(given, name, least, MAX_HITS), accepted)
+
+
+def _lists_by_action(history: Any) -> dict[str, list[str]]:
+    if type(history) is list or not isinstance(history, Mapping):
+        return {PRIMARY: as_ids(history, "item")}
+    if len(history) > MAX_ACTIONS:
+        raise IndicatorError(f"A history may have {MAX_ACTIONS} actions, not {len(history):,}.")
+    lists: dict[str, list[str]] = {}
+    for action, items in history.items():
+        lists.setdefault(normal_name(as_id(action, "action")), []).extend(as_ids(items, "item"))
+    return lists
+
+
+def _mapping(option: str, given: Any) -> dict[Any, Any]:
+    return dict(pairs(given, option))
+
+
+def _listed(given: Any) -> Any:
+    return [given] if isinstance(given, str) and given.lower() not in ("true", "false") else given
+
+
+AnyId = str | int
+UserId = Annotated[str | None, _checked(partial(as_id, what="user"), AnyId)]
+ItemIds = Annotated[list[str] | None, _checked(partial(as_ids, what="item"), AnyId | list[AnyId])]
+Passed = Annotated[
+    dict[str, list[str]] | None, _checked(_lists_by_action, list[AnyId] | dict[str, list[AnyId]])
+]
+Cap = Annotated[int, _count("A cap in max_per", 1)]
+
+
+def _rule(option: str) -> PlainValidator:
+    """The values are checked later, against the catalogue."""
+    return _checked(partial(_mapping, option), dict[str, Any])
+
+
+class Request(BaseModel):
+    """What every list takes. None is the same as leaving an option out."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    k: Annotated[int, _count("k", 1)] = 10
+    """How many hits."""
+    offset: Annotated[int, _count("offset", 0)] = 0
+    """Skip this many hits."""
+    exclude: ItemIds = None
+    """Leave these items out."""
+    where: Annotated[dict[str, Any] | None, _rule("where")] = None
+    """Property -> a value, a list of values, or {"min": ..., "max": ...}. All must hold."""
+    where_not: Annotated[dict[str, Any] | None, _rule("where_not")] = None
+    """The same form. None may hold."""
+    boost: Annotated[dict[str, Any] | None, _rule("boost")] = None
+    """Property -> value -> multiplier. Below 1 it demotes."""
+    max_per: dict[str, Cap] | None = None
+    """Property -> how many hits may share one of its values."""
+    backfill: Name | None = None
+    """What fills a short list: "popular", "trending", "none", or a property ("price", "-price")."""
+    probe: PositiveInt | None = None
+    """Search only this many clusters."""
+    properties: Annotated[list[str] | None, _checked(partial(as_ids, what="property"), list[str])] = None
+    """Which properties each hit carries."""
+    explain: bool = False
+    """Give each hit its reasons."""
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        """Validate a caller's keywords. The error names the one at fault."""
+        try:
+            return cls.model_validate({name: value for name, value in options.items() if value is not None})
+        except ValidationError as error:
+            problem = error.errors()[-1]
+        name = problem["loc"][0] if problem["loc"] else ""
+        if problem["type"] == "extra_forbidden":
+            raise IndicatorError(f"Unknown option {name!r:.80}. Known: {', '.join(cls.model_fields)}.")
+        if problem["type"] == "missing":
+            raise IndicatorError(f"The option {name!r} is needed.")
+        if problem["type"] == "value_error":
+            raise IndicatorError(f"Option {name!r}: {problem['ctx']['error']}")
+        raise IndicatorError(f"Option {name!r} cannot be {problem['input']!r:.80}. {problem['msg']}.")
+
+
+class Personal(Request):
+    """Lists from histories. Query settings that are left out come from the model."""
+
+    recent: Window | None = None
+    """How many of each action's latest distinct items to query with."""
+    decay: Decay | None = None
+    """The item at rank r, from 1, has weight r ** -decay."""
+    weights: dict[Name, Weight] | None = None
+    """A multiplier for each action."""
+    exclude_seen: Annotated[bool | tuple[Name, ...] | None, BeforeValidator(_listed)] = None
+    """Leave out everything that the user did the primary action on, or one of these actions."""
+    rerank: bool | None = None
+    """False gives the sum's own order."""
+
+
+class Recommend(Personal):
+    """The best items for a stored user, a passed history, or one after the other."""
+
+    user: UserId = None
+    """A user whose history is stored."""
+    history: Passed = None
+    """Items, oldest first; or such a list for each action."""
+
+
+class Similar(Request):
+    """The items that go with one item, or with several that count equally."""
+
+    item: Annotated[list[str], _checked(partial(as_ids, what="item"), AnyId | list[AnyId])]

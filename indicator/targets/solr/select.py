@@ -1,0 +1,79 @@
+"""One query's search, as Solr parameters."""
+
+import time
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from indicator.serving.rules import Order, Rules, unavailable
+from indicator.targets.solr import fields
+from indicator.targets.solr.http import batched
+
+Parameters = dict[str, Any]
+
+TERMS_PER_QUERY = 800
+"""Solr allows 1,024 clauses in a query."""
+MOST_OVERFETCHED = 50
+"""Up to this many excluded items, fetching more hits costs less than a filter."""
+WANTED_SCORE = 1e30
+"""Above any sum, so that the items asked for by name come first."""
+
+
+def by_sum(terms: Sequence[str], weights: Sequence[float], rules: Rules) -> Parameters:
+    """Parameters under which a matched item scores the sum of its terms, times its boosts."""
+    # Fixed point, because the parser does not read an exponent.
+    clauses = [f"{term}^{weight:.14f}" for term, weight in zip(terms, weights, strict=True)]
+    parameters = {}
+    if len(clauses) <= TERMS_PER_QUERY:
+        history = " ".join(clauses)
+    else:
+        parts = batched(clauses, TERMS_PER_QUERY)
+        parameters = {f"part{number}": " ".join(part) for number, part in enumerate(parts)}
+        # Without def(), frange passes over an item that one of the parts does not match.
+        totals = (f"def(query(${name}),0)" for name in parameters)
+        parameters["total"] = f"sum({','.join(totals)})"
+        history = "({!func v=$total} +filter({!frange l=0 incl=false cache=false v=$total}))"
+    if not rules.boosts:
+        return parameters | {"q": history}
+    return parameters | _boosts(rules) | {"q": "{!boost b=$boost v=$unboosted}", "unboosted": history}
+
+
+def led_by(parameters: Parameters, items: Collection[str]) -> Parameters:
+    """The same search, with these items first whether or not it matches them."""
+    if not items:
+        return parameters
+    leading = {"leading": f"({{!query v=$named}})^={WANTED_SCORE:.0f}", "named": fields.any_of(items)}
+    return parameters | leading | {"q": "{!bool should=$sum should=$leading}", "sum": parameters["q"]}
+
+
+def by_order(order: Order, rules: Rules) -> Parameters:
+    boosted = bool(rules.boosts)
+    if order.is_property:
+        sort = f"{fields.number_field(order.by)} {'desc' if order.descending else 'asc'}"
+        sort = f"product($boost,1) desc,{sort}" if boosted else sort
+    else:
+        sort = f"product({order.by},$boost) desc" if boosted else f"{order.by} desc"
+    return _boosts(rules) | {"q": "*:*", "sort": f"{sort},id asc"}
+
+
+def filtered(parameters: Parameters, rules: Rules, excluded: Collection[str], count: int) -> Parameters:
+    """The search within the rules. It gives `count` hits once the caller has dropped the excluded ones."""
+    filters = [
+        *map(fields.clause, rules.required),
+        *(f"-{fields.clause(condition)}" for condition in rules.forbidden),
+    ]
+    unwanted = {"unavailable": f"filter({' '.join(map(fields.clause, unavailable(int(time.time()))))})"}
+    rows = count + len(excluded)
+    if len(excluded) > MOST_OVERFETCHED:
+        unwanted["excluded"], rows = fields.any_of(excluded), count
+    # Under an `fq`, Lucene cannot add up whole posting lists at a time, which is a fifth faster.
+    text = "{!bool must=$wanted " + " ".join(f"must_not=${name}" for name in unwanted) + "}"
+    return parameters | {"q": text, "wanted": parameters["q"], **unwanted, "fq": filters, "rows": rows}
+
+
+def _boosts(rules: Rules) -> dict[str, str]:
+    parameters, factors = {}, []
+    for number, (condition, factor) in enumerate(rules.boosts):
+        # As a filter, a long list of values counts as one clause.
+        parameters[f"boosted{number}"] = f"+filter({fields.clause(condition)})"
+        factors.append(f"if(exists(query($boosted{number})),{factor:.14f},1)")
+    return parameters | {"boost": f"product({','.join(factors)})"} if factors else {}
