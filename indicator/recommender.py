@@ -6,6 +6,7 @@ from typing import Any
 from indicator.client.items import ItemMethods
 from indicator.client.users import UserMethods
 from indicator.core.arguments import Id
+from indicator.data.actions import own_name
 from indicator.data.histories import Histories, followed_by
 from indicator.errors import UnknownNameError
 from indicator.serving.hits import Answer, Hit, hits_of
@@ -65,11 +66,12 @@ class Recommender(UserMethods, ItemMethods):
         history = {} if request.user is None else self._history_of(index, request.user)
         timed = bool(history)
         if request.history:
-            history = followed_by(
-                history, {action or manifest.primary: items for action, items in request.history.items()}
-            )
+            passed = {
+                own_name(action, manifest.actions, manifest.primary) if action else manifest.primary: items
+                for action, items in request.history.items()
+            }
+            history = followed_by(history, passed)
         if request.weights and request.weights.keys().isdisjoint((*manifest.actions, *history)):
-            raise UnknownNameError(
-                f"The model has no action {min(request.weights)!r:.80}. Its actions: {list(manifest.actions)}."
-            )
+            named, known = min(request.weights), list(manifest.actions)
+            raise UnknownNameError(f"The model has no action {named!r:.80}. Its actions: {known}.")
         return Histories.of(history or {manifest.primary: {}}, index.numbers, timed=timed)

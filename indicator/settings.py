@@ -46,6 +46,8 @@ class TrainingSettings(SettingsGroup):
     actions: dict[Name, ActionSettings] = Field(default_factory=dict)
     window_days: Days | None = None
     """Train on only this many days before the log's end."""
+    retention_days: Days | None = None
+    """Training deletes recorded events older than this. Unset, they are kept."""
     max_items_per_user: PositiveInt = 10_000
     """Per action, a user's latest items that train. It bounds what a bot can cost."""
     popular_days: Days | None = None

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from indicator.cli import batch, evaluation, items, lists, printing, targets, train, users
+from indicator.cli import batch, evaluation, experiments, items, lists, printing, serve, targets, train, users
 from indicator.cli.demo import demo
 from indicator.targets.solr import local
 
@@ -44,8 +44,9 @@ app = Typer(
     no_args_is_help=True,
 )
 app.command()(demo)
-for commands in train, lists, batch, users, items, targets, evaluation:
+for commands in train, lists, batch, users, items, targets, evaluation, serve:
     app.add_typer(commands.app)
+app.add_typer(experiments.app, name="experiment")
 app.add_typer(solr, name="solr")
 
 
@@ -56,9 +57,3 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     printing.run(app)
-
-
-def spark_main() -> None:
-    job = Typer(add_completion=False, pretty_exceptions_enable=False)
-    job.command()(train.train_on_spark)
-    printing.run(job)

@@ -4,7 +4,6 @@ import inspect
 import tomllib
 from collections.abc import Callable
 from functools import wraps
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -19,7 +18,7 @@ TARGET_HELP = "A folder, or a Solr URL such as http://localhost:8983/solr/shop."
 Events = Annotated[list[str], Argument(help="Files, folders or globs of events.", show_default=False)]
 Target = Annotated[str, Argument(help=TARGET_HELP, show_default=False)]
 To = Annotated[str, Option("--to", help=TARGET_HELP, show_default=False)]
-Items = Annotated[Path | None, Option(help="A catalogue of item titles and properties.")]
+Items = Annotated[str | None, Option(help="A catalogue of item titles and properties.")]
 Histories = Annotated[
     list[str] | None, Option(help="Store users' histories from this log in place of EVENTS.")
 ]
@@ -51,7 +50,9 @@ SOLR = {"shards": int, "replicas": int}
 SAMPLING = {"share": float, "k": int, "users": int, "seed": int}
 
 
-def with_settings(**kinds: type) -> Callable[[Command], Command]:
+def with_settings(
+    load: Callable[[str | None], Settings] = Settings.of, /, **kinds: type
+) -> Callable[[Command], Command]:
     """Give a command --config and an option for each of these settings. It receives them as `settings`.
 
     An option's help is the setting's own docstring.
@@ -59,12 +60,12 @@ def with_settings(**kinds: type) -> Callable[[Command], Command]:
 
     def decorate(command: Command) -> Command:
         @wraps(command)
-        def run(config: Path | None, **arguments: Any) -> None:
+        def run(config: str | None, **arguments: Any) -> None:
             options = {name: arguments.pop(name) for name in kinds}
-            command(**arguments, settings=Settings.of(config).with_options(**options))
+            command(**arguments, settings=load(config).with_options(**options))
 
         own = [one for one in inspect.signature(command).parameters.values() if one.name != "settings"]
-        added = [_parameter("config", Path, Option(help="A TOML file of settings. Options override it."))]
+        added = [_parameter("config", str, Option(help="A TOML file of settings. Options override it."))]
         added += [_parameter(name, kind, _option(name)) for name, kind in kinds.items()]
         run.__dict__["__signature__"] = inspect.Signature(own + added)
         run.__annotations__ = {one.name: one.annotation for one in own + added}

@@ -94,10 +94,6 @@ class UserMethods(Connection):
         snapshot = self._target.snapshot(index.generation.name).get(customer.members)
         return history_of(customer, snapshot, index.generation.manifest)
 
-    def _stored(self, index: Index, user: str) -> dict[str, dict[str, int]]:
-        history = self._history_of(index, user)
-        return {action: {item: times[0] for item, times in history[action].items()} for action in history}
-
     def _snapshots(self, index: Index) -> list[Store]:
         names = {generation.name for generation in self._target.generations()}
         return [self._target.snapshot(name) for name in names | {index.generation.name}]

@@ -26,7 +26,8 @@ def offsets_of(lengths: Ints) -> Ints:
 
 
 def lengths_of(offsets: Ints) -> Ints:
-    return offsets[1:] - offsets[:-1]
+    lengths: Ints = offsets[1:] - offsets[:-1]
+    return lengths
 
 
 def rows_of(offsets: Ints) -> Ints:

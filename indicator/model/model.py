@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -50,7 +49,6 @@ class Model:
     """For the ranker, a row for each item."""
     network: Network | None = None
 
-    @cached_property
     def best_sellers(self) -> Ints:
         """The items that sell most now, best first. They are always among the ranker's candidates."""
         best = np.argsort(-self.trending * self.offered, kind="stable")[:BEST_SELLERS]

@@ -33,4 +33,5 @@ class Network(NamedTuple):
 def as_bytes(signal: Floats) -> Ints:
     """The nearest of `SIGNAL_VALUES`."""
     steps = np.log2(np.maximum(signal, np.float32(1e-9))) * STEPS_PER_OCTAVE + BYTE_OF_ONE
-    return np.rint(steps).clip(0, 255).astype(np.uint8)
+    rounded: Ints = np.rint(steps).clip(0, 255).astype(np.uint8)
+    return rounded

@@ -110,7 +110,8 @@ class Index(Protocol):
     def link_sums(self, terms: Terms, weights: Floats, items: Ragged) -> Floats:
         """Items x ways x signals: each signal's links from a query's terms to its items, added up.
 
-        The first two signals are 1 for each link, and W. `weights` has the terms down, and the ways to weigh them across.
+        The first two signals are 1 for each link, and W.
+        `weights` has the terms down, and the ways to weigh them across.
         """
 
     def traits(self, items: Ints) -> Floats:

@@ -1,6 +1,6 @@
 """Histories -> lists. A request is a batch of one.
 
-history, cut to `recent` -> q -> the index's candidates -> the ranker -> the sum's next best -> backfill -> caps
+history, cut to `recent` -> q -> candidates -> the ranker -> further matches -> backfill -> caps
 """
 
 from typing import NamedTuple

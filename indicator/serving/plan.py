@@ -1,7 +1,7 @@
 """A request, resolved against one generation and its catalogue."""
 
 from collections.abc import Mapping, Sequence
-from types import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 from indicator.errors import IndicatorError

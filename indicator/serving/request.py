@@ -78,7 +78,9 @@ def _rule(option: str) -> PlainValidator:
 class Request(BaseModel):
     """What every list takes. None is the same as leaving an option out."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        defer_build=True, frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
 
     k: Annotated[int, _count("k", 1)] = 10
     """How many hits."""

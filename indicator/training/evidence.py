@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from indicator.core.arrays import Floats, Ints
 from indicator.core.vocabulary import DAY
+from indicator.data.actions import PURCHASES
 from indicator.errors import IndicatorError
 from indicator.settings import ActionSettings, TrainingSettings
 from indicator.training import tallies
@@ -21,7 +22,6 @@ from indicator.training.kernels.selection import in_order
 
 log = logging.getLogger(__name__)
 
-PURCHASES = {"purchase", "purchased", "buy", "bought", "order", "transaction"}
 RECENT_SHARE = 0.03
 REGRESSION_MEMORY = 10
 """Pairs are scarcer than single events, so regression lets them fade this many times as slowly."""

@@ -10,10 +10,9 @@ import pyarrow as pa
 
 from indicator.core.arrays import NOTHING, Ints
 from indicator.core.compiled import in_threads
-from indicator.data.events import Events
 from indicator.data.replay import Replay
 from indicator.errors import IndicatorError
-from indicator.reading.log import Source
+from indicator.reading.log import Source, read_log
 from indicator.reading.sources import refuse_to_overwrite
 from indicator.serving.memory.index import MemoryIndex
 from indicator.serving.pipeline import lists_for, query_chunks, question_of
@@ -21,11 +20,9 @@ from indicator.serving.plan import Plan
 from indicator.serving.request import Personal
 from indicator.settings import Config, Settings
 from indicator.targets import catalogue
-from indicator.targets.histories import stored as history
-from indicator.targets.store import Store
+from indicator.targets.histories.amendments import amended
 from indicator.targets.target import PUBLISHER_TIMEOUT, Location, open_target
 from indicator.workflows.tables import is_csv, write_tables
-from indicator.workflows.train import events_of
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +43,7 @@ def batch(
 ) -> int:
     """Write a list for every user of a log to a .csv or .parquet file. Return the number of users.
 
-    Each list is what `recommend` gives for that history with these options. `config` says how to read the log.
+    Each list is what `recommend` gives with these options. `config` says how to read the log.
     """
     path = Path(out)
     is_csv(path)
@@ -59,7 +56,7 @@ def batch(
     index = MemoryIndex(opened.load(generation), generation)
     index.update(catalogue.facets(opened.catalogue), catalogue.kinds(opened.catalogue))
     plan = Plan.of(request, index, generation.manifest.query)
-    events = _without_erased(events_of(histories, Settings.of(config)), opened.live)
+    events = amended(read_log(histories, Settings.of(config).input), opened)
     events = replace(events, actions=generation.manifest.own_names(events.actions))
     for reason, rows in events.left_out.items():
         log.info("Left out %s rows: %s", f"{rows:,}", reason)
@@ -85,12 +82,3 @@ def batch(
 
     write_tables(path, SCHEMA, in_threads(table, query_chunks(replay.sizes[active], index, plan)))
     return len(active)
-
-
-def _without_erased(events: Events, live: Store) -> Events:
-    erased = history.erasures(live)
-    if not erased:
-        return events
-    never = np.iinfo(np.int64).min
-    until = np.array([erased.get(history.user_key(user), never) for user in events.users.to_pylist()])
-    return events.where(events.time > until[events.user])

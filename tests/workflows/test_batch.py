@@ -55,7 +55,7 @@ def test_csv_output_holds_no_formula_and_replaces_an_earlier_file(tmp_path):
     (tmp_path / "out.csv").write_text("old")
     indicator.batch(tmp_path / "shop", table([("@who", "=cmd|a0")]), tmp_path / "out.csv", k=2)
     header, *rows = csv.reader((tmp_path / "out.csv").read_text().splitlines())
-    assert header == ["user", "rank", "item", "score"]
+    assert header == ["user", "rank", "item", "score", "source"]
     assert [(row[0], row[1], row[2][:7]) for row in rows] == [
         ("'@who", "1", "'=cmd|a"),
         ("'@who", "2", "'=cmd|a"),

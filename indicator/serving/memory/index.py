@@ -27,6 +27,7 @@ class MemoryIndex:
         self.kinds: dict[str, Kind] = {}
         weights = model.weights
         self._matrix = weights.indptr, weights.indices, weights.data, model.cluster, model.manifest.unit
+        self._best_sellers = model.best_sellers()
         self._idle: list[scoring.Scratch] = []
 
     def update(self, changed: Mapping[str, Facets], kinds: Mapping[str, Kind]) -> None:
@@ -119,7 +120,7 @@ class MemoryIndex:
         return traits
 
     def best_sellers(self) -> Ints:
-        return self.model.best_sellers
+        return self._best_sellers
 
     def _rows(self, terms: Terms) -> tuple[Ints, Mask]:
         """The terms' rows of W, and which of them the model has."""

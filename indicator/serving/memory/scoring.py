@@ -77,7 +77,7 @@ def search(
     best: Ints,
     scores: Floats,
 ) -> None:
-    """Fill each row of `best` and `scores` with a query's top matches. An empty `searched` means everywhere."""
+    """Fill each row of `best` and `scores` with a query's top matches. Empty `searched` is everywhere."""
     for query in range(len(best)):
         terms = slice(term_offsets[query], term_offsets[query + 1])
         found = add_up(offsets, columns, weights, blocks[terms], items[terms], q[terms], sums, matched)

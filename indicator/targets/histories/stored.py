@@ -1,6 +1,6 @@
 """One user's history: a generation's snapshot, amended, with the recorded events laid over it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from indicator.data.actions import own_name
@@ -103,15 +103,3 @@ def scrub(snapshot: Store, erased: Mapping[str, Cutoff]) -> None:
         return document | {"history": kept} if kept else {}
 
     snapshot.change(list(erased), edit)
-
-
-def followed_by(
-    history: dict[str, dict[str, int]], lists: Mapping[str, Iterable[str]]
-) -> dict[str, dict[str, int]]:
-    """The history, then these items one after another."""
-    result = dict(history)
-    for action, items in lists.items():
-        earlier = history.get(action, {})
-        start = max(earlier.values(), default=0) + 1
-        result[action] = earlier | {item: time for time, item in enumerate(items, start)}
-    return result

@@ -2,14 +2,14 @@
 
 import base64
 from collections.abc import Sequence
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from indicator.errors import StaleError
 from indicator.model.network import Network
 from indicator.targets.solr import fields
-from indicator.targets.store import Document, Store
+from indicator.targets.store import Store
 
 MOST_BYTES = 128 * 2**20
 """For each of the two caches. A full one starts again."""
@@ -40,30 +40,27 @@ class Rows:
         return [rows[key] for key in keys]
 
 
+class Head(NamedTuple):
+    """What every ranked request needs."""
+
+    network: Network
+    best_sellers: list[str]
+    link_type: np.dtype[np.void]
+    trait_type: np.dtype[np.void]
+
+
 class RankerCache:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._head: Head | None = None
         self.links = Rows(store, fields.LINKS)
         self.traits = Rows(store, fields.TRAITS)
 
-    @cached_property
-    def _document(self) -> Document:
-        if not (found := self._store.get([fields.RANKER])):
-            raise StaleError("Solr does not have the generation's ranker. It may be starting.")
-        return found[fields.RANKER]
-
-    @cached_property
-    def network(self) -> Network:
-        return Network(*(np.array(self._document["network"][name], np.float32) for name in Network._fields))
-
-    @cached_property
-    def best_sellers(self) -> list[str]:
-        return list(self._document["best_sellers"])
-
-    @cached_property
-    def link_type(self) -> np.dtype[np.void]:
-        return fields.link_type(self._document["signals"])
-
-    @cached_property
-    def trait_type(self) -> np.dtype[np.void]:
-        return fields.trait_type(self._document["traits"])
+    def head(self) -> Head:
+        if self._head is None:
+            if not (found := self._store.get([fields.RANKER]).get(fields.RANKER)):
+                raise StaleError("Solr does not have the generation's ranker. It may be starting.")
+            network = Network(*(np.array(found["network"][name], np.float32) for name in Network._fields))
+            types = fields.link_type(found["signals"]), fields.trait_type(found["traits"])
+            self._head = Head(network, found["best_sellers"], *types)
+        return self._head

@@ -81,7 +81,7 @@ def _ranker_rows(model: Model) -> Iterator[tuple[str, str]]:
         return
     ranker = {
         "network": {name: array.tolist() for name, array in model.network._asdict().items()},
-        "best_sellers": [model.items[item] for item in model.best_sellers],
+        "best_sellers": [model.items[item] for item in model.best_sellers()],
         "signals": model.signals.shape[1],
         "traits": model.traits.shape[1],
     }

@@ -12,7 +12,8 @@ MANIFEST = "manifest"
 """The id of the document that describes the generation. It lies on the first shard."""
 RANKER = "ranker"
 MODEL_PART, ROUTE, LINKS, TRAITS = "model/", "route/", "links/", "traits/"
-"""Key prefixes in a generation's store."""
+MODEL_KEYS = (RANKER, MODEL_PART, ROUTE, LINKS, TRAITS)
+"""The key prefixes of the model in a generation's store."""
 
 
 def term(action: int, item: str) -> str:

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -45,15 +44,22 @@ class SolrIndex:
         self._data = data
         self._catalogue = items
         self._ranker = RankerCache(data)
+        self._kinds: dict[str, Kind] | None = None
         self._numbers: dict[str, int] = {}
 
-    @cached_property
+    @property
     def kinds(self) -> dict[str, Kind]:
-        return catalogue.kinds(self._catalogue)
+        kinds = self._kinds
+        if kinds is None:
+            kinds = self._kinds = catalogue.kinds(self._catalogue)
+        return kinds
+
+    def forget_kinds(self) -> None:
+        self._kinds = None
 
     def for_batch(self) -> "SolrIndex":
         index = object.__new__(SolrIndex)
-        index.__dict__ |= self.__dict__ | {"kinds": self.kinds, "_numbers": {}}
+        index.__dict__ |= self.__dict__ | {"_kinds": self.kinds, "_numbers": {}}
         return index
 
     def numbers(self, ids: Sequence[str]) -> Ints:
@@ -102,7 +108,7 @@ class SolrIndex:
 
     @property
     def network(self) -> Network:
-        return self._ranker.network
+        return self._ranker.head().network
 
     def candidates(self, queries: Queries, wanted: Ragged, depth: int) -> Candidates:
         rows: list[list[int]] = [[] for _ in range(queries.size)]
@@ -128,7 +134,7 @@ class SolrIndex:
 
     def link_sums(self, terms: Terms, weights: Floats, items: Ragged) -> Floats:
         packed = self._ranker.links.get(self._names(terms))
-        link_type = self._ranker.link_type
+        link_type = self._ranker.head().link_type
         links = np.frombuffer(b"".join(packed), link_type)
         term = np.arange(len(packed)).repeat([len(row) // link_type.itemsize for row in packed])
         linked = Ragged(term.searchsorted(terms.offsets), links["item"])
@@ -142,18 +148,18 @@ class SolrIndex:
         width = weights.shape[1] * values.shape[1]
         cells = (place * width)[:, None] + np.arange(width)
         sums = np.bincount(cells.ravel(), products.ravel(), len(items.values) * width)
-        return sums.reshape(len(items.values), *products.shape[1:])
+        return sums.reshape(len(items.values), *products.shape[1:]).astype(np.float64, copy=False)
 
     def traits(self, items: Ints) -> Floats:
         traits: Floats = self._described(items)["traits"]
         return traits
 
     def best_sellers(self) -> Ints:
-        return self.numbers(self._ranker.best_sellers)
+        return self.numbers(self._ranker.head().best_sellers)
 
     def _described(self, items: Ints) -> NDArray[np.void]:
         """Each item's place in the model, and its traits."""
-        trait_type = self._ranker.trait_type
+        trait_type = self._ranker.head().trait_type
         unknown = b"\xff" * 4 + bytes(trait_type.itemsize - 4)  # NOTHING, then zeros
         return np.frombuffer(
             b"".join([row or unknown for row in self._ranker.traits.get(self.ids(items))]), trait_type
@@ -190,6 +196,6 @@ class SolrIndex:
         else:
             serving = read_generation(self._solr, self._alias)
             answered = serving and serving.name
-        if answered != self.generation.name:
+        if not str(answered).startswith(self.generation.name):
             raise StaleError(f"The generation behind {self._alias!r} kept changing during the request.")
         return documents

@@ -1,0 +1,5 @@
+"""The command that answers over HTTP."""
+
+from typer import Typer
+
+app = Typer()

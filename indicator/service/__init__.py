@@ -1,0 +1,1 @@
+"""The client behind HTTP, with metrics and a console."""
