@@ -13,7 +13,7 @@ from indicator.serving.hits import Answer, Hit, hits_of
 from indicator.serving.index import Index
 from indicator.serving.pipeline import lists_for, question_of
 from indicator.serving.plan import Plan
-from indicator.serving.request import Recommend, Request, Similar
+from indicator.serving.request import Page, Recommend, Request, Similar
 
 
 class Recommender(UserMethods, ItemMethods):
@@ -54,6 +54,7 @@ class Recommender(UserMethods, ItemMethods):
             else:
                 assert isinstance(request, Recommend)
                 histories = self._histories(index, request)
+            assert isinstance(request, Page)
             plan = Plan.of(request, index, settings)
             question = question_of(index, histories, plan)
             lists = lists_for(index, question, plan, self.properties)

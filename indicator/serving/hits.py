@@ -11,7 +11,7 @@ from indicator.core.vocabulary import Value
 from indicator.serving.caps import Lookup
 from indicator.serving.index import Index, Lists
 from indicator.serving.pipeline import Question
-from indicator.serving.request import Request
+from indicator.serving.request import Page
 from indicator.serving.rules import known_property
 
 MAX_REASONS = 5
@@ -55,7 +55,7 @@ class Answer(NamedTuple):
     """The arm of the running experiment that gave the list."""
 
 
-def hits_of(index: Index, question: Question, lists: Lists, request: Request, lookup: Lookup) -> list[Hit]:
+def hits_of(index: Index, question: Question, lists: Lists, request: Page, lookup: Lookup) -> list[Hit]:
     """The requested page of a batch of one, with the properties and reasons that the request wants."""
     items, scores = lists.items[0, request.offset :], lists.scores[0, request.offset :]
     if items[-1] == NOTHING:

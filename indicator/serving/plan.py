@@ -7,7 +7,7 @@ from typing import NamedTuple
 from indicator.errors import IndicatorError
 from indicator.limits import MAX_HITS
 from indicator.serving.index import Index
-from indicator.serving.request import Request
+from indicator.serving.request import Page
 from indicator.serving.rules import Order, Rules, known_property, order_of, rules_of
 from indicator.settings import QuerySettings
 
@@ -28,7 +28,7 @@ class Plan(NamedTuple):
     """Property -> how many hits may share one of its values."""
 
     @classmethod
-    def of(cls, request: Request, index: Index, settings: QuerySettings) -> "Plan":
+    def of(cls, request: Page, index: Index, settings: QuerySettings) -> "Plan":
         """`settings` are the ones that the request overrides."""
         given, kinds = request.model_fields_set, index.kinds
         if changes := {name: getattr(request, name) for name in given & QUERY_SETTINGS}:

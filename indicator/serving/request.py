@@ -5,6 +5,8 @@ from functools import partial
 from typing import Annotated, Any, Self
 
 from pydantic import (
+    AfterValidator,
+    AliasChoices,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -23,6 +25,10 @@ from indicator.settings import Decay, Name, Weight, Window
 
 PRIMARY = ""
 """In a passed history, the action of a plain list."""
+MAX_RANKED = 1_000
+MAX_PINS = 100
+MAX_SEARCH_BOOSTS = 500
+"""Solr allows 1,024 clauses in a query, and the shop's own search needs some."""
 
 
 def _checked(check: Callable[[Any], Any], accepted: Any) -> PlainValidator:
@@ -37,9 +43,9 @@ def _checked(check: Callable[[Any], Any], accepted: Any) -> PlainValidator:
     return PlainValidator(validate, json_schema_input_type=accepted | None)
 
 
-def _count(name: str, least: int) -> PlainValidator:
-    accepted = Annotated[int, Field(ge=least, le=MAX_HITS)]
-    return _checked(lambda given: as_count(given, name, least, MAX_HITS), accepted)
+def _count(name: str, least: int, most: int = MAX_HITS) -> PlainValidator:
+    accepted = Annotated[int, Field(ge=least, le=most)]
+    return _checked(lambda given: as_count(given, name, least, most), accepted)
 
 
 def _lists_by_action(history: Any) -> dict[str, list[str]]:
@@ -57,16 +63,33 @@ def _mapping(option: str, given: Any) -> dict[Any, Any]:
     return dict(pairs(given, option))
 
 
+def _positions(given: Any) -> dict[str, int]:
+    pins = {as_id(item, "item"): as_count(at, "A position", 1, MAX_HITS) for item, at in pairs(given, "pin")}
+    if len(pins) > MAX_PINS:
+        raise IndicatorError(f"A request may pin {MAX_PINS} items, not {len(pins):,}.")
+    if len(set(pins.values())) < len(pins):
+        raise IndicatorError("Two items are pinned to one position.")
+    return pins
+
+
+def _to_rank(items: list[str]) -> list[str]:
+    if len(items) > MAX_RANKED:
+        raise ValueError(f"rank takes {MAX_RANKED:,} items, not {len(items):,}.")
+    return list(dict.fromkeys(items))
+
+
 def _listed(given: Any) -> Any:
     return [given] if isinstance(given, str) and given.lower() not in ("true", "false") else given
 
 
 AnyId = str | int
 UserId = Annotated[str | None, _checked(partial(as_id, what="user"), AnyId)]
-ItemIds = Annotated[list[str] | None, _checked(partial(as_ids, what="item"), AnyId | list[AnyId])]
+ITEM_IDS = _checked(partial(as_ids, what="item"), AnyId | list[AnyId])
+ItemIds = Annotated[list[str], ITEM_IDS]
 Passed = Annotated[
     dict[str, list[str]] | None, _checked(_lists_by_action, list[AnyId] | dict[str, list[AnyId]])
 ]
+Seen = Annotated[bool | tuple[Name, ...] | None, BeforeValidator(_listed)]
 Cap = Annotated[int, _count("A cap in max_per", 1)]
 
 
@@ -76,7 +99,7 @@ def _rule(option: str) -> PlainValidator:
 
 
 class Request(BaseModel):
-    """What every list takes. None is the same as leaving an option out."""
+    """What every placement takes. None is the same as leaving an option out."""
 
     model_config = ConfigDict(
         defer_build=True, frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
@@ -84,9 +107,7 @@ class Request(BaseModel):
 
     k: Annotated[int, _count("k", 1)] = 10
     """How many hits."""
-    offset: Annotated[int, _count("offset", 0)] = 0
-    """Skip this many hits."""
-    exclude: ItemIds = None
+    exclude: Annotated[list[str] | None, ITEM_IDS] = None
     """Leave these items out."""
     where: Annotated[dict[str, Any] | None, _rule("where")] = None
     """Property -> a value, a list of values, or {"min": ..., "max": ...}. All must hold."""
@@ -94,16 +115,6 @@ class Request(BaseModel):
     """The same form. None may hold."""
     boost: Annotated[dict[str, Any] | None, _rule("boost")] = None
     """Property -> value -> multiplier. Below 1 it demotes."""
-    max_per: dict[str, Cap] | None = None
-    """Property -> how many hits may share one of its values."""
-    backfill: Name | None = None
-    """What fills a short list: "popular", "trending", "none", or a property ("price", "-price")."""
-    probe: PositiveInt | None = None
-    """Search only this many clusters."""
-    properties: Annotated[list[str] | None, _checked(partial(as_ids, what="property"), list[str])] = None
-    """Which properties each hit carries."""
-    explain: bool = False
-    """Give each hit its reasons."""
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
@@ -122,8 +133,32 @@ class Request(BaseModel):
         raise IndicatorError(f"Option {name!r} cannot be {problem['input']!r:.80}. {problem['msg']}.")
 
 
-class Personal(Request):
-    """Lists from histories. Query settings that are left out come from the model."""
+class Page(Request):
+    """The options of a list that is shown."""
+
+    offset: Annotated[int, _count("offset", 0)] = 0
+    """Skip this many hits."""
+    pin: Annotated[dict[str, int] | None, _checked(_positions, dict[str, PositiveInt])] = None
+    """Item -> its position, from 1. An item that is unavailable or against a rule is passed over."""
+    max_per: dict[str, Cap] | None = None
+    """Property -> how many hits may share one of its values."""
+    properties: Annotated[list[str] | None, _checked(partial(as_ids, what="property"), list[str])] = None
+    """Which properties each hit carries."""
+    explain: bool = False
+    """Give each hit its reasons."""
+
+
+class FromAllItems(Page):
+    """The options of a list that may hold any item."""
+
+    backfill: Name | None = None
+    """What fills a short list: "popular", "trending", "none", or a property ("price", "-price")."""
+    probe: PositiveInt | None = None
+    """Search only this many clusters."""
+
+
+class Weighing(Request):
+    """How a history counts. Query settings that are left out come from the model."""
 
     recent: Window | None = None
     """How many of each action's latest distinct items to query with."""
@@ -131,14 +166,12 @@ class Personal(Request):
     """The item at rank r, from 1, has weight r ** -decay."""
     weights: dict[Name, Weight] | None = None
     """A multiplier for each action."""
-    exclude_seen: Annotated[bool | tuple[Name, ...] | None, BeforeValidator(_listed)] = None
-    """Leave out everything that the user did the primary action on, or one of these actions."""
     rerank: bool | None = None
     """False gives the sum's own order."""
 
 
-class Recommend(Personal):
-    """The best items for a stored user, a passed history, or one after the other."""
+class ForUser(Weighing):
+    """A request for a stored user, a passed history, or one after the other."""
 
     user: UserId = None
     """A user whose history is stored."""
@@ -146,7 +179,52 @@ class Recommend(Personal):
     """Items, oldest first; or such a list for each action."""
 
 
-class Similar(Request):
-    """The items that go with one item, or with several that count equally."""
+class Personal(FromAllItems, Weighing):
+    """The options of `recommend` and `batch`."""
 
-    item: Annotated[list[str], _checked(partial(as_ids, what="item"), AnyId | list[AnyId])]
+    exclude_seen: Seen = None
+    """Leave out everything that the user did the primary action on, or one of these actions."""
+
+
+class Recommend(Personal, ForUser):
+    """The best items for a user."""
+
+
+class Similar(FromAllItems):
+    """The items that are like one item, or like several that count equally."""
+
+    item: ItemIds = Field(validation_alias=AliasChoices("item", "items"))
+    """One item, or several."""
+
+
+class Together(FromAllItems):
+    """The items that are bought in the same order as these."""
+
+    items: ItemIds
+    """The cart."""
+
+
+class BuyAgain(Page, ForUser):
+    """What the user has bought, the likeliest to be bought again first."""
+
+
+class Rank(Page, ForUser):
+    """The caller's items, in the best order for a user."""
+
+    items: Annotated[ItemIds, AfterValidator(_to_rank)]
+    """Up to 1,000 items, in the order that holds where nothing is known."""
+    k: Annotated[int, _count("k", 1)] = MAX_RANKED
+    """How many hits. The default gives all."""
+
+
+class SearchBoost(ForUser):
+    """The parameters that personalise an edismax query on the shop's own Solr collection."""
+
+    field: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_.-]*$", max_length=200)] = "id"
+    """The collection's field that holds the item id."""
+    k: Annotated[int, _count("k", 1, MAX_SEARCH_BOOSTS)] = 200
+    """How many of the user's best items are lifted."""
+    strength: Annotated[float, Field(gt=0, le=1_000)] = 1.0
+    """The score of the user's best item is multiplied by 1 + strength."""
+    exclude_seen: Seen = None
+    """Do not lift what the user did the primary action on, or one of these actions. The default is False."""
