@@ -12,7 +12,7 @@ from benchmarks import jobs
 from benchmarks.timing import against, duration, fastest, gigabytes, in_a_new_process, row
 from indicator.core.compiled import cores
 from indicator.settings import Settings
-from indicator.spark.engine import spark_engine
+from indicator.spark.shares import read_on_spark
 from indicator.training.fit import fit
 
 SELF_JOIN = """
@@ -65,7 +65,9 @@ def spark_job(log):
 
     def ours():
         found["ours"] = (
-            fit(spark_engine(spark, [str(log.parquet)], settings), settings).scores["purchase"].data
+            fit(read_on_spark(spark, [str(log.parquet)], settings, {}).engine(), settings)
+            .scores["purchase"]
+            .data
         )
         spark.catalog.clearCache()
 

@@ -18,14 +18,15 @@ if TYPE_CHECKING:
     from indicator.settings import Settings as Settings
     from indicator.targets.generations import rollback as rollback
     from indicator.targets.generations import status as status
-    from indicator.targets.histories.stored import Event as Event
+    from indicator.targets.histories.event import Event as Event
     from indicator.workflows.batch import batch as batch
     from indicator.workflows.export import export as export
+    from indicator.workflows.recorded import recorded as recorded
     from indicator.workflows.train import publish as publish
     from indicator.workflows.train import train as train
 
 _HOMES = {
-    "Event": "targets.histories.stored",
+    "Event": "targets.histories.event",
     "Hit": "serving.hits",
     "Model": "model.model",
     "Recommender": "recommender",
@@ -38,6 +39,7 @@ _HOMES = {
     "export": "workflows.export",
     "publish": "workflows.train",
     "read_events": "reading.log",
+    "recorded": "workflows.recorded",
     "rollback": "targets.generations",
     "status": "targets.generations",
     "train": "workflows.train",

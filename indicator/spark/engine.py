@@ -6,34 +6,21 @@ indicators come to the driver.
 """
 
 import math
-import pickle
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
-from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-from py4j.protocol import Py4JJavaError
-from pyspark import Broadcast, StorageLevel
-from pyspark.sql import SparkSession
-from pyspark.sql import functions as sql
+from pyspark import RDD
 from scipy.sparse import csr_array, vstack
 
 from indicator.core.arrays import Ints, offsets_of, ranges
 from indicator.core.compiled import compiled
-from indicator.data.events import Events
 from indicator.data.share import Share
-from indicator.errors import IndicatorError
-from indicator.settings import Settings
-from indicator.spark.reading.log import SparkLog, read_log
 from indicator.training.engine import Counts, Kernel, Log, Result
 from indicator.training.kernels.spans import Spans
 
-EVENTS_PER_SHARE = 2_000_000
 EVENTS_PER_BLOCK = 20_000_000
-PART_BYTES = 1_000_000
 
 
 class BlockSpans(NamedTuple):
@@ -47,17 +34,11 @@ class BlockSpans(NamedTuple):
 
 
 class SparkEngine:
-    def __init__(self, source: SparkLog, partitions: int | None = None) -> None:
-        self._context = source.frame.sparkSession.sparkContext
-        self.log = _describe(source)
-        cores = self._context.defaultParallelism
-        shares = partitions or max(cores, math.ceil(self.log.events / EVENTS_PER_SHARE))
-        self._blocks = partitions or max(cores, math.ceil(self.log.events / EVENTS_PER_BLOCK))
-        self._items = self._context.broadcast(pa.array(self.log.items, pa.large_string()))
-        pack = partial(_pack_share, self._items, tuple(self.log.actions), self.log.timed)
-        packed = source.frame.repartition(shares, "user").mapInArrow(pack, "part binary")
-        parts = packed.rdd.map(lambda row: row.part).persist(StorageLevel.DISK_ONLY)
-        self._shares = parts.mapPartitions(_unpack_share)
+    def __init__(self, shares: "RDD[Share]", log: Log, blocks: int | None = None) -> None:
+        self.log = log
+        self._shares = shares
+        cores = shares.context.defaultParallelism
+        self._blocks = blocks or max(cores, math.ceil(log.events / EVENTS_PER_BLOCK))
 
     def narrowed(self, keep: Callable[[Share], Share]) -> Self:
         engine = copy(self)
@@ -80,85 +61,6 @@ class SparkEngine:
         parts = pieces.partitionBy(blocks, int).mapPartitionsWithIndex(cut).collect()
         item_order = np.argsort(np.concatenate([np.arange(block, items, blocks) for block in range(blocks)]))
         return vstack(parts, format="csr")[item_order]
-
-    def send(
-        self,
-        rows: Callable[[Share], Iterable[Result]],
-        write: Callable[[Iterable[Result]], None],
-        *,
-        from_anywhere: bool,
-    ) -> None:
-        try:
-            if from_anywhere:
-                self._shares.flatMap(rows).foreachPartition(write)
-            else:
-                write(self._shares.flatMap(rows).toLocalIterator())
-        except Py4JJavaError as error:
-            raise IndicatorError(f"The executors could not store the histories: {_cause(error)}") from None
-
-
-def session() -> SparkSession:
-    """The session that spark-submit set up, made quiet unless its options say otherwise."""
-    spark = SparkSession.builder.getOrCreate()
-    spark.sparkContext.setLogLevel(spark.conf.get("spark.log.level", None) or "WARN")
-    return spark
-
-
-def spark_engine(spark: SparkSession, paths: Sequence[str], settings: Settings) -> SparkEngine:
-    return SparkEngine(read_log(spark, paths, settings.input))
-
-
-def _cause(error: Py4JJavaError) -> str:
-    """Our own message if an executor's traceback has one, and otherwise Spark's first line."""
-    lines = str(error.java_exception.getMessage()).splitlines()
-    ours = (line.partition(": ")[2] for line in lines if line.startswith("indicator."))
-    return next(ours, lines[0])
-
-
-def _describe(source: SparkLog) -> Log:
-    per_item = source.frame.groupBy("action", "item").agg(
-        sql.count("*").alias("events"), sql.min("time").alias("first"), sql.max("time").alias("last")
-    )
-    table = per_item.toArrow()
-    return Log(
-        items=pc.unique(table["item"]).sort().to_pylist(),
-        actions=pc.unique(table["action"]).sort().to_pylist(),
-        events=pc.sum(table["events"]).as_py(),
-        timed=source.timed,
-        first_time=pc.min(table["first"]).as_py(),
-        last_time=pc.max(table["last"]).as_py(),
-        left_out=source.left_out,
-    )
-
-
-def _pack_share(
-    items: "Broadcast[pa.Array]", actions: tuple[str, ...], timed: bool, batches: Iterable[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
-    arrived = list(batches)
-    if not arrived:
-        return
-    table = pa.Table.from_batches(arrived)
-    users = table["user"].cast(pa.large_string()).combine_chunks().dictionary_encode()
-    events = Events(
-        users=users.dictionary,
-        items=items.value,
-        actions=actions,
-        user=users.indices.to_numpy(),
-        item=pc.index_in(table["item"].cast(pa.large_string()), items.value).to_numpy(),
-        action=pc.index_in(table["action"], pa.array(actions)).to_numpy(),
-        time=table["time"].to_numpy(),
-        value=None,
-        timed=timed,
-    )
-    packed = pickle.dumps(Share.of(events))
-    # The JVM copies a row several times over, so whole shares would overflow an executor's default heap.
-    for start in range(0, len(packed), PART_BYTES):
-        yield pa.record_batch({"part": [packed[start : start + PART_BYTES]]})
-
-
-def _unpack_share(parts: Iterable[bytes]) -> Iterator[Share]:
-    if packed := b"".join(parts):
-        yield pickle.loads(packed)
 
 
 def _added(first: Counts, second: Counts) -> Counts:

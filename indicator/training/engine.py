@@ -54,15 +54,6 @@ class Engine(Protocol):
     def rows(self, spans: Callable[[Share], Spans], kernel: Kernel) -> csr_array:
         """The kernel's result on all the shares' spans together."""
 
-    def send(
-        self,
-        rows: Callable[[Share], Iterable[Result]],
-        write: Callable[[Iterable[Result]], None],
-        *,
-        from_anywhere: bool,
-    ) -> None:
-        """Write every share's rows. If `from_anywhere`, other machines may call `write`, many at once."""
-
 
 class LocalEngine:
     """All users are one share."""
@@ -86,12 +77,3 @@ class LocalEngine:
 
     def rows(self, spans: Callable[[Share], Spans], kernel: Kernel) -> csr_array:
         return kernel(spans(self._share))
-
-    def send(
-        self,
-        rows: Callable[[Share], Iterable[Result]],
-        write: Callable[[Iterable[Result]], None],
-        *,
-        from_anywhere: bool,
-    ) -> None:
-        write(rows(self._share))

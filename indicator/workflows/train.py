@@ -1,34 +1,48 @@
 """Train and publish."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
+from datetime import timedelta
+from functools import partial
 from typing import Any
 
+from indicator.core.vocabulary import DAY, EPOCH, Items
 from indicator.data.events import Events
-from indicator.data.share import Share
 from indicator.errors import IndicatorError
 from indicator.model.manifest import Generation
 from indicator.model.model import Model
 from indicator.reading.items import read_items
-from indicator.reading.log import Source, read_events
+from indicator.reading.log import Source, read_log
 from indicator.reading.sources import TableSource
 from indicator.settings import Config, Settings
+from indicator.targets import catalogue
 from indicator.targets.generations import publish_to
+from indicator.targets.histories.amendments import Amendments
+from indicator.targets.histories.retention import expire
 from indicator.targets.histories.snapshot import encoded
+from indicator.targets.histories.stored import erasures
+from indicator.targets.histories.times import now
 from indicator.targets.store import Store
-from indicator.targets.target import PUBLISHER_TIMEOUT, Location, open_target
-from indicator.training.engine import Engine, LocalEngine
+from indicator.targets.target import PUBLISHER_TIMEOUT, Location, Target, open_target
 from indicator.training.fit import fit
+from indicator.workflows import joining
+from indicator.workflows.recorded import everything
+from indicator.workflows.shares import OneShare, Reader, Shares
 
 log = logging.getLogger(__name__)
 
 
-def train(events: Source, *, config: Config = None, **options: Any) -> Model:
-    """Train on a log, a file or a table. Keywords, such as `primary` and `plain`, override the config."""
+def train(
+    events: Source, *, items: TableSource | None = None, config: Config = None, **options: Any
+) -> Model:
+    """Train on a log, a file or a table. Keywords, such as `primary` and `plain`, override the config.
+
+    `items` is a catalogue, from which products with few events get neighbours.
+    """
     settings = Settings.for_job("train", ("input", "training", "query"), config, options)
-    return fit(local_engine(events, settings), settings)
+    listed = None if items is None else read_items(items, settings.input)
+    return fit(OneShare(events_of(events, settings)).engine(), settings, items=listed)
 
 
 def publish(
@@ -50,46 +64,107 @@ def publish(
         raise IndicatorError(f"publish takes the model that train returns, not a {type(model).__name__}.")
     settings = Settings.of(config)
     opened = open_target(target, timeout=PUBLISHER_TIMEOUT, solr=settings.solr)
-    catalogue = None if items is None else read_items(items, settings.input)
-    fill = None if histories is None else _snapshot(local_engine(histories, settings), model)
-    return publish_to(opened, model, fill, catalogue, force=force)
+    listed = None if items is None else read_items(items, settings.input)
+    logged = None if histories is None else OneShare(events_of(histories, settings))
+    return _publish(opened, model, logged, listed, force=force)
 
 
 def train_and_publish(
-    read: Callable[[Sequence[str], Settings], Engine],
-    events: Sequence[str],
+    read: Reader,
+    events: Sequence[str] | None,
     target: str,
     settings: Settings,
     *,
     histories: Sequence[str] | None,
-    items: Path | None,
+    items: TableSource | None,
     force: bool,
+    recorded: bool = True,
 ) -> Generation:
     """The whole job, on either engine. A wrong target or catalogue is found before the log is read."""
     opened = open_target(target, timeout=PUBLISHER_TIMEOUT, solr=settings.solr)
     opened.check()
-    catalogue = None if items is None else read_items(items, settings.input)
-    log.info("Reading the log")
-    engine = read(events, settings)
-    model = fit(engine, settings)
+    listed = None if items is None else read_items(items, settings.input)
+    is_new = opened.serving() is None
+    amendments = Amendments({}, {}, {}) if is_new else Amendments.of(opened.live)
+    logged = None
+    if events:
+        log.info("Reading the log")
+        logged = read(events, settings, amendments.merged)
+
+    amended = logged.changed(amendments.applied) if logged and amendments else logged
+    known = listed if is_new else _with_stored(listed or {}, opened.catalogue)
+    model = _fit(amended, opened if recorded and not is_new else None, amendments, settings, known)
     if histories:
         log.info("Reading the histories")
-        engine = read(histories, settings)
-    return publish_to(opened, model, _snapshot(engine, model), catalogue, force=force)
+        logged = read(histories, settings, {})
+    return _publish(opened, model, logged, listed, force=force)
 
 
 def events_of(source: Source, settings: Settings) -> Events:
-    return read_events(source, **settings.input.model_dump(exclude={"catalogue_id"}))
+    return read_log(source, settings.input)
 
 
-def local_engine(source: Source, settings: Settings) -> Engine:
-    return LocalEngine(events_of(source, settings))
+def read_locally(paths: Sequence[str], settings: Settings, merged: Mapping[str, str]) -> OneShare:
+    return OneShare(events_of(paths, settings))
 
 
-def _snapshot(engine: Engine, model: Model) -> Callable[[Store], None]:
-    actions = model.manifest.own_names(engine.log.actions)
+def _fit(
+    logged: Shares | None,
+    target: Target | None,
+    amendments: Amendments,
+    settings: Settings,
+    items: Items | None,
+) -> Model:
+    """Fit the log, and the recorded events of `target`."""
+    start = _kept_since(settings.training.retention_days)
+    recorded = None if target is None else everything(target.live, amendments.merged, start)
+    if target is None or not recorded:
+        if logged is None:
+            raise IndicatorError("There is nothing to train on. Name a log, or record some events first.")
+        return fit(logged.engine(), settings, items=items)
 
-    def rows(share: Share) -> Iterator[tuple[str, str]]:
-        return encoded(replace(share.events, actions=actions))
+    log.info("Adding %s recorded events", f"{len(recorded):,}")
+    serving = [one.manifest.primary for one in target.generations() if one.name == target.serving()]
+    join = joining.alone if logged is None else partial(joining.joined, logged)
+    shares, primary, last_time = join(recorded, settings, next(iter(serving), None))
+    model = fit(shares.engine(), settings.with_options(primary=primary), items=items)
+    last_event = None if last_time is None else EPOCH + timedelta(microseconds=last_time)
+    summary = model.manifest.summary.model_copy(update={"last_event": last_event})
+    return replace(model, manifest=model.manifest.model_copy(update={"summary": summary}))
 
-    return lambda store: engine.send(rows, store.fill, from_anywhere=store.is_remote)
+
+def _with_stored(listed: Items, store: Store) -> Items:
+    stored = {item: catalogue.properties_in(document) for item, document, _ in catalogue.changes(store)}
+    return {item: stored.get(item, {}) | listed.get(item, {}) for item in stored | listed}
+
+
+def _publish(
+    target: Target, model: Model, logged: Shares | None, items: Items | None, *, force: bool
+) -> Generation:
+    fill = None if logged is None else _snapshot(target, model, logged)
+    generation = publish_to(target, model, fill, items, force=force)
+    if (start := _kept_since(model.manifest.training.retention_days)) is not None:
+        log.info("Deleting the recorded events that are past their retention period")
+        expire(target.live, start)
+    return generation
+
+
+def _snapshot(target: Target, model: Model, logged: Shares) -> Callable[[Store], None]:
+    """It holds the log alone. Requests lay recorded events, merges and retractions over it."""
+    manifest = model.manifest
+
+    def fill(store: Store) -> None:
+        # Read only now, so that a user who was forgotten during the training is never written.
+        erased = Amendments(erasures(target.live), {}, {})
+
+        def rows(events: Events) -> Iterator[tuple[str, str]]:
+            renamed = replace(events, actions=manifest.own_names(events.actions))
+            return encoded(erased.without_erased(renamed))
+
+        logged.send(rows, store.fill, from_anywhere=store.is_remote)
+
+    return fill
+
+
+def _kept_since(retention_days: float | None) -> int | None:
+    return None if retention_days is None else now() - round(retention_days * DAY)

@@ -11,8 +11,8 @@ from shops import AWKWARD_IDS, START, client, command, ids, same_model, shop_row
 
 import indicator
 from indicator.settings import Settings
-from indicator.spark.engine import SparkEngine
 from indicator.spark.reading.log import read_log
+from indicator.spark.shares import SparkShares
 from indicator.targets.target import open_target
 from indicator.training.fit import fit
 
@@ -40,14 +40,14 @@ def log(tmp_path):
 @pytest.mark.parametrize(("partitions", "options"), [(1, {}), (2, {"plain": True}), (5, {"window_days": 60})])
 def test_spark_gives_the_local_engines_model(spark, log, partitions, options):
     settings = SETTINGS.with_options(**options)
-    engine = SparkEngine(read_log(spark, [log], settings.input), partitions)
+    engine = SparkShares.of(read_log(spark, [log], settings.input), {}, partitions).engine()
     assert same_model(fit(engine, settings), indicator.train(log, config=settings))
 
 
 def test_spark_gives_the_same_model_from_a_csv_with_no_times_and_fewer_users_than_partitions(spark, tmp_path):
     path = str(tmp_path / "log.csv")
     pyarrow.csv.write_csv(table(shop_rows(users=3), ("user", "item")), path)
-    engine = SparkEngine(read_log(spark, [path], Settings().input), 4)
+    engine = SparkShares.of(read_log(spark, [path], Settings().input), {}, 4).engine()
     assert same_model(fit(engine, Settings()), indicator.train(path))
 
 

@@ -18,10 +18,18 @@ from indicator.targets.store import Store
 if TYPE_CHECKING:
     from indicator.targets.target import Target
 
+NOTHING_LEFT = "Every event of the log is a forgotten user's, or was retracted. There is nothing to train on."
+
 
 def amended(events: Events, target: "Target") -> Events:
     """A log less what was erased or retracted, with visitors' events under their customers' ids."""
     return Amendments.of(target.live).applied(events)
+
+
+def merges(live: Store) -> dict[str, str]:
+    """Visitor -> customer."""
+    notes = (stored.document for stored in live.scan(AMENDED))
+    return {visitor: note["id"] for note in notes for visitor in note.get("visitors", {}).values()}
 
 
 @dataclass(frozen=True)
@@ -35,14 +43,12 @@ class Amendments:
 
     @classmethod
     def of(cls, live: Store) -> Self:
-        merged, retracted = {}, {}
-        for stored in live.scan(AMENDED):
-            notes = stored.document
-            for visitor in notes.get("visitors", {}).values():
-                merged[visitor] = notes["id"]
-            for item, cutoff in notes.get("retracted", {}).items():
-                retracted[notes["id"], item] = Cutoff.of(cutoff)
-        return cls(erasures(live), merged, retracted)
+        retracted = {
+            (stored.document["id"], item): Cutoff.of(cutoff)
+            for stored in live.scan(AMENDED)
+            for item, cutoff in stored.document.get("retracted", {}).items()
+        }
+        return cls(erasures(live), merges(live), retracted)
 
     def __bool__(self) -> bool:
         return bool(self.erased or self.merged or self.retracted)

@@ -115,12 +115,13 @@ def rows_in(pages: Iterable[Document]) -> Iterator[Row]:
     return (Row(*row) for page in pages for row in page["rows"])
 
 
-def remove(live: Store, pages: Sequence[str], is_gone: Callable[[Row], bool]) -> None:
-    def edit(_: str, page: Document) -> Document:
-        kept = [row for row in page.get("rows", ()) if not is_gone(Row(*row))]
-        return page | {"rows": kept} if kept else {}
+def less(page: Document, is_gone: Callable[[Row], bool]) -> Document:
+    kept = [row for row in page.get("rows", ()) if not is_gone(Row(*row))]
+    return page | {"rows": kept} if kept else {}
 
-    live.change(pages, edit)
+
+def remove(live: Store, pages: Sequence[str], is_gone: Callable[[Row], bool]) -> None:
+    live.change(pages, lambda _, page: less(page, is_gone))
 
 
 def history_of(rows: Iterable[Row]) -> History:

@@ -6,10 +6,17 @@ from typing import NamedTuple
 from indicator.data.actions import own_name
 from indicator.data.history import History
 from indicator.model.manifest import Manifest
-from indicator.targets.histories.event import Event as Event
 from indicator.targets.histories.keys import AMENDED, ERASED, FORMAT_1_EVENTS, USER
 from indicator.targets.histories.keys import user_key as user_key
-from indicator.targets.histories.times import Cutoff, after, from_format_1, overlaid, union, without
+from indicator.targets.histories.times import (
+    Cutoff,
+    after,
+    from_format_1,
+    overlaid,
+    to_format_1,
+    union,
+    without,
+)
 from indicator.targets.store import Document, Store
 
 PREFIXES = USER, AMENDED, ERASED, FORMAT_1_EVENTS
@@ -99,7 +106,7 @@ def scrub(snapshot: Store, erased: Mapping[str, Cutoff]) -> None:
     def edit(key: str, document: Document) -> Document:
         kept = after(logged_in(document), erased[key])
         if is_format_1(document):
-            return {action: {item: times[0] for item, times in kept[action].items()} for action in kept}
+            return to_format_1(kept)
         return document | {"history": kept} if kept else {}
 
     snapshot.change(list(erased), edit)

@@ -48,6 +48,10 @@ def from_format_1(latest: Document) -> History:
     return {action: {item: [time] for item, time in times.items()} for action, times in latest.items()}
 
 
+def to_format_1(history: History) -> Document:
+    return {action: {item: times[0] for item, times in items.items()} for action, items in history.items()}
+
+
 def union(first: History, second: History) -> History:
     """Events of one action, item and time count once."""
     return _combined(first, second, lambda these, those: {*these, *those})
@@ -58,27 +62,27 @@ def overlaid(logged: History, recorded: History, *, timed: bool) -> History:
 
     def join(logged_times: list[int], recorded_times: list[int]) -> set[int]:
         pairs = same_events(logged_times[::-1], recorded_times[::-1], timed=timed)
-        return {*logged_times} - {time for time, _ in pairs} | {*recorded_times}
+        return {*logged_times} - {logged_times[-1 - place] for place, _ in pairs} | {*recorded_times}
 
     return _combined(logged, recorded, join)
 
 
 def same_events(logged: Sequence[int], recorded: Sequence[int], *, timed: bool) -> list[tuple[int, int]]:
-    """Pair a log's times with recorded times of the same user, action and item. Both are oldest first.
+    """The places of the pairs that are one event. Both list a user's action on an item, oldest first.
 
     >>> hour = 3_600 * SECOND
     >>> same_events([hour, 5 * hour], [5 * hour + 9, 5 * hour + 99], timed=True)
-    [(18000000000, 18000000009)]
+    [(1, 0)]
     """
     if not timed:
-        return list(zip(reversed(logged), recorded, strict=False))
+        return list(zip(reversed(range(len(logged))), range(len(recorded)), strict=False))
     pairs, place = [], 0
-    for time in logged:
+    for logged_place, time in enumerate(logged):
         while place < len(recorded) and recorded[place] < time - CLOCK_SLACK:
             place += 1
         is_bare_date = time % DAY == 0
         if place < len(recorded) and recorded[place] <= time + (DAY if is_bare_date else CLOCK_SLACK):
-            pairs.append((time, recorded[place]))
+            pairs.append((logged_place, place))
             place += 1
     return pairs
 
