@@ -39,7 +39,6 @@ _HOMES = {
     "export": "workflows.export",
     "publish": "workflows.train",
     "read_events": "reading.log",
-    "recorded": "workflows.recorded",
     "rollback": "targets.generations",
     "status": "targets.generations",
     "train": "workflows.train",

@@ -1,6 +1,6 @@
 """What training needs from one machine or from Spark, and the one-machine engine."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from typing import Protocol, Self, TypeVar

@@ -7,14 +7,16 @@ import pyarrow.csv
 import pyarrow.parquet
 import pyspark
 import pytest
-from shops import AWKWARD_IDS, START, client, command, ids, same_model, shop_rows, table
+from shops import AWKWARD_IDS, START, client, command, ids, publish, same_model, shop_rows, table
 
 import indicator
 from indicator.settings import Settings
 from indicator.spark.reading.log import read_log
 from indicator.spark.shares import SparkShares
+from indicator.targets.histories.everyone import stored_histories
 from indicator.targets.target import open_target
 from indicator.training.fit import fit
+from indicator.workflows.train import read_locally, train_and_publish
 
 JOB = Path(__file__).parents[2] / "jobs" / "train.py"
 ROWS = shop_rows(actions=("purchase", "view"))
@@ -49,6 +51,31 @@ def test_spark_gives_the_same_model_from_a_csv_with_no_times_and_fewer_users_tha
     pyarrow.csv.write_csv(table(shop_rows(users=3), ("user", "item")), path)
     engine = SparkShares.of(read_log(spark, [path], Settings().input), {}, 4).engine()
     assert same_model(fit(engine, Settings()), indicator.train(path))
+
+
+def test_spark_learns_from_recorded_events_and_amendments_as_one_machine_does(spark, log, tmp_path):
+    target = str(tmp_path / "shop")
+    publish(target, ROWS)
+    shop = client(target)
+    shop.record([(f"new{n}", item) for n in range(50) for item in ("novelty", "c7")])
+    shop.record([(user, item, action, time + 90) for user, item, time, action in ROWS[:200]])
+    shop.record([(f"u{n}", "b1", "like") for n in range(30)])
+    for number in range(0, 40, 2):
+        shop.merge(f"u{number}", into=f"u{number + 1}")
+    shop.retract(*ROWS[0][:2])
+    shop.forget("u50")
+
+    def on_spark(paths, settings, merged):
+        return SparkShares.of(read_log(spark, paths, settings.input), merged, 3)
+
+    opened, results = open_target(target), []
+    for read in read_locally, on_spark:
+        generation = train_and_publish(read, [log], target, SETTINGS, histories=None, items=None, force=False)
+        results.append((opened.load(generation), dict(stored_histories(opened, generation))))
+    (local_model, local_histories), (model, histories) = results
+    assert "novelty" in model.items
+    assert same_model(model, local_model)
+    assert histories == local_histories
 
 
 def test_the_job_with_separate_executors_publishes_the_same_model_and_histories(

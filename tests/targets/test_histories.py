@@ -1,13 +1,22 @@
+import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 import pyarrow as pa
 import pytest
-from shops import DAY, START, client, ids, publish, shop_rows, table
+from hypothesis import given
+from hypothesis import strategies as st
+from shops import AWKWARD_IDS, DAY, START, client, ids, publish, shop_rows, table
 
 import indicator
-from indicator.targets.histories.stored import user_key
+from indicator.data.history import TIMES_PER_ITEM
+from indicator.targets.histories import snapshot
+from indicator.targets.histories.keys import user_key
+from indicator.targets.histories.log import recorded_actions
 from indicator.targets.target import open_target
 
 ROWS = shop_rows()
@@ -130,3 +139,133 @@ def test_histories_may_come_from_another_log(target):
     indicator.publish(model, target, histories=table([("h", "c1"), ("h", "c0")]))
     assert client(target).history("h") == {"buy": ["c1", "c0"]}
     assert client(target).history("u0") == {}
+
+
+def times_of(shop, user):
+    return shop._history_of(shop._target.index(), user).get("purchase", {})
+
+
+def counts_of(shop, user):
+    return {item: len(times) for item, times in times_of(shop, user).items()}
+
+
+def test_a_repeated_call_counts_once_and_a_repeated_purchase_twice(module_target, shop):
+    for _ in range(2):
+        shop.record("again", ["a0", "a1"])
+    for order in "o1", "o2", "o1":
+        shop.record("again", "b0", order=order)
+    for item in "c0", "c1", "c0":
+        shop.record("again", item)
+    assert counts_of(shop, "again") == {"a0": 1, "a1": 1, "b0": 2, "c0": 2, "c1": 1}
+    assert shop.history("again")["purchase"][-1] == "c0"
+    assert len(indicator.recorded(module_target, "again")) == 7
+
+
+def test_a_history_keeps_an_items_latest_times_and_the_log_keeps_all(module_target, shop):
+    for first in 0, 300:
+        shop.record([("regular", "a0", None, START + hour * 3_600) for hour in range(first, first + 300)])
+    wanted = [(START + hour * 3_600) * 10**6 for hour in range(599, 599 - TIMES_PER_ITEM, -1)]
+    assert times_of(shop, "regular") == {"a0": wanted}
+    assert len(indicator.recorded(module_target, "regular")) == 600
+
+
+def test_more_items_than_the_bound_at_one_time_lose_nothing(shop):
+    shop.record("importer", "earlier", time=START - DAY)
+    shop.record("importer", [f"i{n}" for n in range(20_001)], time=START)
+    assert len(shop.history("importer")["purchase"]) == 20_002
+
+
+def test_actions_are_bounded_and_the_refusal_stores_nothing(module_target, shop):
+    with pytest.raises(indicator.IndicatorError, match="100 different actions"):
+        shop.record([("bot", "a0", f"action {n}") for n in range(101)])
+    assert shop.history("bot") == {}
+    shop.record("bot", "a0", action="purchsae")
+    assert "purchsae" in recorded_actions(shop._target.live)
+
+
+@pytest.mark.parametrize("bad", [-1, float("nan"), float("inf"), "19.9", True])
+def test_a_value_that_is_no_amount_is_refused(shop, bad):
+    with pytest.raises(indicator.IndicatorError, match="value must be a number"):
+        shop.record("u7", "a0", value=bad)
+
+
+def test_merges_may_form_chains_and_cycles_but_never_join_two_customers(shop):
+    for number in range(3):
+        shop.record(f"link{number}", f"d{number}")
+    shop.merge("link0", into="link1")
+    shop.merge("link1", into="link2")
+    shop.merge("link2", into="link0")
+    shop.merge("link0", into="link1")
+    shop.record("link0", "d3")
+    with pytest.raises(indicator.IndicatorError, match="another customer"):
+        shop.merge("link0", into="stranger")
+    assert shop.history("link2") == shop.history("link0") == {"purchase": ["d0", "d1", "d2", "d3"]}
+    assert shop.history("stranger") == {}
+
+
+def test_events_recorded_during_a_merge_reach_the_customer(module_target, shop):
+    def act(step):
+        own = client(module_target)
+        if step == 6:
+            own.merge("logging in", into="member")
+        for number in range(4):
+            own.record("logging in", f"{step}-{number}")
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(act, range(12)))
+    wanted = sorted(f"{step}-{number}" for step in range(12) for number in range(4))
+    assert sorted(shop.history("member")["purchase"]) == wanted
+    assert sorted(indicator.recorded(module_target, "member")["item"].to_pylist()) == wanted
+
+
+def test_forget_says_whether_it_knew_the_user_and_leaves_no_id(module_target, shop):
+    shop.record("secret-visitor", "a0", order="secret-order")
+    shop.merge("secret-visitor", into="u9")
+    shop.retract("u9", "a1")
+    assert (shop.forget("u9"), shop.forget("u9"), shop.forget("mistyped")) == (True, False, False)
+    opened = open_target(module_target, timeout=30)
+    stores = [opened.live, *(opened.snapshot(generation.name) for generation in opened.generations())]
+    text = str([list(store.scan("")) for store in stores])
+    assert "'u8'" in text
+    assert "secret" not in text
+    assert "'u9'" not in text
+    assert not any(b"secret" in file.read_bytes() for file in Path(module_target).rglob("*.sqlite*"))
+
+
+def test_an_erasure_covers_events_that_are_dated_ahead_and_later_ones_count(target):
+    hour, present = 3_600, int(time.time())
+    ahead = [("early", "a0", present + 3 * DAY, "purchase")]
+    publish(target, ROWS + ahead)
+    shop = client(target)
+    shop.record("early", "a1", time=present + 20 * hour)
+    shop.forget("early")
+    shop.record("early", "b0")
+    in_sydney = [("early", "a2", present + 10 * hour, "purchase")]
+    later = [("early", "b1", present + 2 * DAY, "purchase")]
+    publish(target, ROWS + ahead + in_sydney + later)
+    assert shop.history("early") == {"purchase": ["b0", "b1"]}
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from([*AWKWARD_IDS[:4], '"']),
+            st.sampled_from(["a", "\\", "😀"]),
+            st.integers(START, START + 60),
+            st.sampled_from(["purchase", "view"]),
+        ),
+        min_size=1,
+        max_size=30,
+    ),
+    st.integers(0, 50),
+)
+def test_a_snapshot_holds_each_items_latest_distinct_times(rows, repeats):
+    rows = rows + [("regular", "a", START + n, "view") for n in range(repeats)]
+    wanted = {}
+    for user, item, moment, action in sorted(set(rows), key=lambda row: -row[2]):
+        times = wanted.setdefault(user, {}).setdefault(action, {}).setdefault(item, [])
+        if len(times) < TIMES_PER_ITEM:
+            times.append(moment * 10**6)
+    with patch.object(snapshot, "EVENTS_PER_CHUNK", 7):
+        documents = [json.loads(text) for _, text in snapshot.encoded(indicator.read_events(table(rows)))]
+    assert {document["user"]: document["history"] for document in documents} == wanted
