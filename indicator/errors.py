@@ -13,6 +13,14 @@ class StaleError(UnavailableError):
     """A request failed in a way that a change of generation would explain."""
 
 
+class DamagedError(StaleError):
+    """Something that the target stored is missing or has changed."""
+
+
+class RejectedError(IndicatorError):
+    """Solr will not carry out a request, however often it is sent."""
+
+
 class UnknownNameError(IndicatorError):
     """A request names a property or an action that the target does not have."""
 

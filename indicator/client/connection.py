@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from indicator.errors import StaleError, UnknownNameError
+from indicator.errors import RejectedError, StaleError, UnknownNameError
 from indicator.serving.index import Index
 from indicator.targets.target import DEFAULT_TIMEOUT, Location, open_target
 
@@ -21,6 +21,6 @@ class Connection:
         for _ in range(ATTEMPTS - 1):
             try:
                 return work(index)
-            except (StaleError, UnknownNameError):
+            except (StaleError, RejectedError, UnknownNameError):
                 index = self._target.index(fresh=True)
         return work(index)

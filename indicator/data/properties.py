@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from hashlib import sha256
 from numbers import Integral
 from typing import Any, Literal, Self
 
@@ -20,6 +21,7 @@ Kind = Literal["text", "number", "boolean", "date"]
 
 HIDDEN = "hidden"
 AVAILABLE, EXPIRES = "available", "expires"
+LONGEST_TAG_BYTES = 16_383
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -45,7 +47,9 @@ class Facets:
 
 
 def tag(name: str, value: Value) -> str:
-    return f"{name}\0{value}"
+    """A value that is too long for a term in Solr is matched by its hash."""
+    text = f"{name}\0{value}"
+    return text if len(text.encode()) <= LONGEST_TAG_BYTES else sha256(text.encode()).hexdigest()
 
 
 def each(value: Value) -> Sequence[Value]:
@@ -64,6 +68,20 @@ def kind_of(value: Value) -> Kind:
     return "text" if isinstance(value, str | list) else "number"
 
 
+def as_property(name: str, given: Any, kind: Kind | None) -> Value:
+    """A value to store. As in a catalogue file, a bar separates a list's members, except in a title.
+
+    >>> as_property("regions", "uk|de", None)
+    ['uk', 'de']
+    """
+    if name == AVAILABLE and isinstance(given, Integral | np.bool_):
+        return as_value(name, given, None)  # a boolean or a count in stock, whatever the other items have
+    value = as_value(name, given, "date" if name in (AVAILABLE, EXPIRES) else kind)
+    if isinstance(value, str) and "|" in value and name != "title":
+        return [member.strip() for member in value.split("|") if member.strip()]
+    return value
+
+
 def as_value(name: str, given: Any, kind: Kind | None) -> Value:
     """A caller's value for a property, which must be of the property's kind if it has one."""
     value = _plain(_respelled(given, kind))
@@ -77,8 +95,8 @@ def as_value(name: str, given: Any, kind: Kind | None) -> Value:
 
 def _respelled(given: Any, kind: Kind | None) -> Any:
     """Web forms and the command line pass everything as text, and codes that are text come as numbers."""
-    if kind == "text" and isinstance(given, Integral) and not isinstance(given, bool):
-        return str(given)
+    if kind == "text" and isinstance(given, Integral | float) and not isinstance(given, bool):
+        return str(given) if math.isfinite(given) else given
     if isinstance(given, str):
         with suppress(ValueError, KeyError):
             if kind == "date":

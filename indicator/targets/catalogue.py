@@ -1,116 +1,128 @@
-"""Item properties and hidden items: what a file listed, with live edits laid over it.
+"""Item properties and hidden items: what a catalogue file listed, with later changes laid over it.
 
-An item's document holds `listed` (the file's properties), `edits` (from `update_item`; null removes
-a property) and `hidden`. One more document maps each property to its kind.
+An item's document may hold:
+
+listed      the properties in the last catalogue that was published
+edits       what `update_item` and feeds have set since; null removes a property
+fed         the values in the last feed file, by which the next one's changes are told
+hidden      set by `hide`
+withdrawn   set when a whole feed left the item out
+staged      generation -> the document that replaces this one once that generation serves
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
-from numbers import Integral
 from typing import Any
 
-import numpy as np
-
-from indicator.core.vocabulary import Items, Value, normal_name
-from indicator.data.properties import AVAILABLE, EXPIRES, Facets, Kind, as_value, kind_of
-from indicator.errors import IndicatorError
+from indicator.core.vocabulary import Value
+from indicator.data.properties import AVAILABLE, Facets, Kind
 from indicator.targets.store import Document, Store
 
-ITEM, KINDS = "item/", "kinds"
+ITEM = "item/"
+KINDS = "kinds"
+"""Property -> kind."""
+SERVING = "serving"
+"""Has the `name` of the serving generation and, while Solr switches, that of the `incoming` one."""
+STAGED = "staged"
+"""Generation -> the kinds that its catalogue brings."""
 
 
-def facets_in(document: Document) -> Facets:
-    values = properties_in(document)
-    return Facets.of(
-        values, hidden=bool(document.get("hidden")), offered="listed" in document or bool(values)
-    )
+def serving(store: Store) -> str | None:
+    return store.get([SERVING]).get(SERVING, {}).get("name")
 
 
-def kinds(store: Store) -> dict[str, Kind]:
-    return store.get([KINDS]).get(KINDS, {})
+def set_serving(store: Store, generation: str) -> None:
+    store.change([SERVING], lambda *_: {"name": generation})
 
 
-def kinds_in(items: Items) -> dict[str, Kind]:
-    return {name: kind_of(value) for values in items.values() for name, value in values.items()}
+def kinds(store: Store, generation: str | None = None) -> dict[str, Kind]:
+    """Here and below, the catalogue is the serving generation's unless another is named."""
+    stored = store.get([KINDS, STAGED, SERVING])
+    generation = generation or stored.get(SERVING, {}).get("name", "")
+    found: dict[str, Kind] = stored.get(KINDS, {}) | stored.get(STAGED, {}).get(generation, {})
+    return found
 
 
-def documents(store: Store, items: Sequence[str]) -> dict[str, Document]:
-    stored = store.get([ITEM + item for item in items])
-    return {item: stored.get(ITEM + item, {}) for item in items}
+def documents(store: Store, items: Sequence[str], generation: str | None = None) -> dict[str, Document]:
+    stored = store.get([SERVING, *(ITEM + item for item in items)])
+    generation = generation or stored.get(SERVING, {}).get("name")
+    return {item: in_force(stored.get(ITEM + item, {}), generation) for item in items}
 
 
-def changes(store: Store, since: int = 0) -> Iterator[tuple[str, Document, int]]:
+def changes(
+    store: Store, since: int = 0, generation: str | None = None
+) -> Iterator[tuple[str, Document, int]]:
     """Item, document and version, for at least the items that changed after version `since`."""
+    generation = generation or serving(store)
     for key, document, version in store.scan(ITEM, since):
-        yield key.removeprefix(ITEM), document, version
+        yield key.removeprefix(ITEM), in_force(document, generation), version
 
 
 def facets(store: Store, since: int = 0) -> dict[str, Facets]:
     return {item: facets_in(document) for item, document, _ in changes(store, since)}
 
 
-def properties_in(document: Document) -> dict[str, Value]:
-    stored = document.get("listed", {}) | document.get("edits", {})
-    return {
-        name: datetime.fromisoformat(value["date"]) if isinstance(value, dict) else value
-        for name, value in stored.items()
-        if value is not None
-    }
+def edit(store: Store, items: Sequence[str], change: Callable[[str, Document], Document]) -> None:
+    """Change items' documents, and their staged ones too, so that a publish under way loses nothing."""
 
+    def everywhere(key: str, document: Document) -> Document:
+        item = key.removeprefix(ITEM)
+        if STAGED not in document:
+            return change(item, document)
+        staged = {generation: change(item, coming) for generation, coming in document[STAGED].items()}
+        return change(item, document) | {STAGED: staged}
 
-def load(store: Store, items: Items) -> None:
-    """Take in a catalogue file. Items that it does not list stay as they are.
-
-    An edit outlives the file, until the file's own value for that property changes.
-    """
-    found = kinds_in(items)
-    _refuse_mixed_kinds(store, items, found)
-    store.change([KINDS], lambda _, known: known | found)
-
-    def relist(key: str, document: Document) -> Document:
-        listed = {name: _stored(value) for name, value in items[key.removeprefix(ITEM)].items()}
-        before = document.get("listed", listed)
-        changed = {name for name in before | listed if listed.get(name) != before.get(name)}
-        edits = {name: value for name, value in document.get("edits", {}).items() if name not in changed}
-        return document | {"listed": listed, "edits": edits}
-
-    store.change([ITEM + item for item in items], relist)
-
-
-def update(store: Store, item: str, given: Mapping[str, Any]) -> None:
-    known = kinds(store)
-    named = {normal_name(name): value for name, value in given.items()}
-    values = {name: _edited(name, one, known) for name, one in named.items() if one is not None}
-    found = {name: kind_of(value) for name, value in values.items()}
-    if not found.keys() <= known.keys():
-        store.change([KINDS], lambda _, latest: found | latest)
-    edits = dict.fromkeys(named) | {name: _stored(value) for name, value in values.items()}
-    store.change([ITEM + item], lambda _, document: document | {"edits": document.get("edits", {}) | edits})
+    store.change([ITEM + item for item in items], everywhere)
 
 
 def set_hidden(store: Store, items: Sequence[str], hidden: bool) -> None:
-    store.change([ITEM + item for item in items], lambda _, document: document | {"hidden": hidden})
+    """Showing an item also undoes its withdrawal."""
+
+    def change(_: str, document: Document) -> Document:
+        return (document if hidden else without(document, "withdrawn")) | {"hidden": hidden}
+
+    edit(store, items, change)
 
 
-def _edited(name: str, given: Any, known: Mapping[str, Kind]) -> Value:
-    """`available` takes a date, a boolean or a count in stock, whatever the other items have."""
-    if name == AVAILABLE and isinstance(given, Integral | np.bool_):
-        return int(given) > 0
-    return as_value(name, given, "date" if name in (AVAILABLE, EXPIRES) else known.get(name))
+def in_force(document: Document, generation: str | None) -> Document:
+    if STAGED not in document:
+        return document
+    staged: Document | None = document[STAGED].get(generation)
+    return without(document, STAGED) if staged is None else staged
 
 
-def _refuse_mixed_kinds(store: Store, items: Items, found: Mapping[str, Kind]) -> None:
-    """A file may change a property's kind only if it replaces every value of the old kind."""
-    changed = {name: kind for name, kind in kinds(store).items() if found.get(name, kind) != kind}
-    changed.pop(AVAILABLE, None)
-    for item, document, _ in changes(store) if changed else ():
-        if item not in items and (names := changed.keys() & properties_in(document).keys()):
-            name = min(names)
-            raise IndicatorError(
-                f"The catalogue has {found[name]} values for {name!r}, but {item!r}, which it does not list, "
-                f"has a {changed[name]} value. Correct the column, rename it, or list every item."
-            )
+def facets_in(document: Document) -> Facets:
+    hidden = bool(document.get("hidden") or document.get("withdrawn"))
+    return Facets.of(properties_in(document), hidden=hidden, offered=is_item(document))
 
 
-def _stored(value: Value) -> Any:
+def is_item(document: Document) -> bool:
+    """Whether the catalogue alone makes this an item. Hiding an unknown id does not."""
+    return "listed" in document or any(value is not None for value in document.get("edits", {}).values())
+
+
+def properties_in(document: Document) -> dict[str, Value]:
+    stored = document.get("listed", {}) | document.get("edits", {})
+    return {name: from_stored(name, value) for name, value in stored.items() if value is not None}
+
+
+def to_stored(value: Value | None) -> Any:
     return {"date": value.isoformat()} if isinstance(value, datetime) else value
+
+
+def from_stored(name: str, stored: Any) -> Value:
+    if isinstance(stored, dict):
+        return datetime.fromisoformat(stored["date"])
+    value: Value = stored > 0 if name == AVAILABLE and isinstance(stored, int) else stored
+    return value
+
+
+def is_same(one: Any, other: Any) -> bool:
+    """Whether a file repeats a stored value. Format 1 kept a count in stock only as true or false."""
+    if isinstance(one, int) and isinstance(other, int) and bool in (type(one), type(other)):
+        return bool(one) == bool(other)
+    return bool(one == other)
+
+
+def without(document: Document, *names: str) -> Document:
+    return {name: value for name, value in document.items() if name not in names}

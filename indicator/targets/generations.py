@@ -1,17 +1,17 @@
 """Publish, roll back and inspect generations, the same way on every target."""
 
 import logging
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from indicator.core.frozen import Frozen
 from indicator.core.vocabulary import Items
 from indicator.data.properties import Kind
-from indicator.errors import IndicatorError, UnavailableError
+from indicator.errors import DamagedError, IndicatorError, NoModelError, UnavailableError
 from indicator.model.manifest import Generation, Manifest
 from indicator.serving.rules import order_of
-from indicator.targets import catalogue
+from indicator.targets import catalogue, preparing, staging
 from indicator.targets.histories import stored as history
 from indicator.targets.store import Store
 from indicator.targets.target import PUBLISHER_TIMEOUT, Location, Target, open_target
@@ -36,47 +36,48 @@ class Status(Frozen):
 def publish_to(
     target: Target, model: "Model", fill: Callable[[Store], None] | None, items: Items | None, *, force: bool
 ) -> Generation:
-    """The earlier generation serves until the one step that switches. The catalogue changes before that."""
+    """The earlier generation serves, with the earlier catalogue, until the one step that switches both."""
     if not force:
         _refuse_if_empty(model.manifest)
         _refuse_if_unrelated(items or {}, model)
-    with target.lock() as confirm_lock:
-        name, serving = _serving(target)
-        if name and not serving and not force:
-            raise UnavailableError("The serving generation cannot be read. Try again, or pass --force.")
-        kinds = catalogue.kinds(target.catalogue) | catalogue.kinds_in(items or {})
-        order_of(kinds, model.manifest.query.backfill)  # raises if no request could use this backfill
-        if serving and not force:
-            _refuse_if_shrunk(model.manifest, serving.manifest)
-        _clean_up(target, name, serving)
-        generation = Generation.new(model.manifest, previous=serving.name if serving else None)
-        try:
-            if items:
-                log.info("Loading the catalogue")
-                catalogue.load(target.catalogue, items)
-            log.info("Writing generation %s", generation.name)
-            target.write(generation, model, fill or (lambda _: None))
-            _switch(target, generation, confirm_lock)
-        finally:
-            # Whatever this leaves, the next publisher removes.
-            with suppress(IndicatorError):
-                confirm_lock()
-                _clean_up(target, *_serving(target))
-                if items and serving and target.serving() == serving.name:
-                    target.serve(serving)  # brings the new catalogue into force there
+    with publishing(target) as confirm_lock:
+        previous = _fallback(target, force)
+        if previous and not force:
+            _refuse_if_shrunk(model.manifest, previous.manifest)
+        found = staging.checked_kinds(target.catalogue, items or {})
+        # This raises if no request could use the model's backfill.
+        order_of(catalogue.kinds(target.catalogue) | found, model.manifest.query.backfill)
+        generation = Generation.new(model.manifest, previous=previous.name if previous else None)
+        if target.serving():
+            preparing.migrate(target)
+        if items:
+            log.info("Loading the catalogue")
+            staging.stage(target.catalogue, generation.name, items, found, confirm_lock)
+        log.info("Writing generation %s", generation.name)
+        target.write(generation, model, fill or (lambda _: None))
+        switch(target, generation, confirm_lock)
+        preparing.migrate(target)
     return generation
 
 
 def rollback(target: Location) -> Generation:
     """Serve the generation that was serving when the present one was published."""
     opened = open_target(target, timeout=PUBLISHER_TIMEOUT)
-    opened.index()
+    if opened.serving() is None:
+        raise NoModelError(opened.location)
     with opened.lock() as confirm_lock:
-        wanted = opened.index(fresh=True).generation.previous
-        for generation in opened.generations():
-            if generation.name == wanted:
-                _switch(opened, generation, confirm_lock)
-                return generation
+        preparing.require_live_store(opened)
+        kept = _kept(opened)
+        staging.settle(opened.catalogue, kept[0], confirm_lock)
+        if len(kept) > 1:
+            try:
+                generation = opened.verified(kept[1])
+            except DamagedError as error:
+                raise IndicatorError(
+                    f"The earlier generation cannot serve, so nothing changed. {error}"
+                ) from None
+            switch(opened, generation, confirm_lock)
+            return generation
     raise IndicatorError("There is no earlier generation to roll back to. Train again to replace this one.")
 
 
@@ -88,22 +89,63 @@ def status(target: Location) -> Status:
     return Status(serving=index.generation.name, generations=generations, properties=dict(index.kinds))
 
 
-def _serving(target: Target) -> tuple[str | None, Generation | None]:
-    """The name that serves, and its generation if that can be read."""
-    name = target.serving()
-    return name, next((generation for generation in target.generations() if generation.name == name), None)
+@contextmanager
+def publishing(target: Target, *, replace_lost: bool = False) -> Iterator[Callable[[], None]]:
+    """Be the target's one publisher, and clear away what failed ones leave, this one too."""
+    with target.lock(replace_lost=replace_lost) as confirm_lock:
+        if not replace_lost:
+            preparing.require_live_store(target)
+        _clean_up(target, confirm_lock)
+        try:
+            yield confirm_lock
+        except UnavailableError:
+            confirm_lock()  # if another publisher has taken over, that is the cause to report
+            raise
+        finally:
+            # Whatever this leaves, the next publisher removes.
+            with suppress(IndicatorError):
+                _clean_up(target, confirm_lock)
 
 
-def _switch(target: Target, generation: Generation, confirm_lock: Callable[[], None]) -> None:
+def switch(target: Target, generation: Generation, confirm_lock: Callable[[], None]) -> None:
     # `forget` clears every complete generation, so one pass here covers the erasures before that.
     history.scrub(target.snapshot(generation.name), history.erasures(target.live))
     confirm_lock()
     target.serve(generation)
 
 
-def _clean_up(target: Target, name: str | None, serving: Generation | None) -> None:
-    if name is None or serving is not None:
-        target.remove_all_but([kept for kept in (name, serving and serving.previous) if kept])
+def _kept(target: Target) -> list[str]:
+    """The serving generation and its predecessor. If it cannot say which that is, all older ones."""
+    serving = target.serving()
+    if serving is None:
+        return []
+    complete = {generation.name: generation for generation in target.generations()}
+    if serving in complete:
+        return [serving, *(name for name in target.names() if name == complete[serving].previous)]
+    return [serving, *(name for name in reversed(target.names()) if name < serving)]
+
+
+def _fallback(target: Target, force: bool) -> Generation | None:
+    """What a new model is compared with, and rolls back to: the latest whole one that has had events."""
+    for name in _kept(target):
+        try:
+            generation = target.verified(name)
+        except DamagedError:
+            log.warning("Generation %s is damaged, and will be removed", name)
+        except UnavailableError as error:
+            if not force:
+                raise UnavailableError(f"{error} Try again, or pass --force to replace {name}.") from None
+        else:
+            return generation if generation.manifest.summary.events else None
+    return None
+
+
+def _clean_up(target: Target, confirm_lock: Callable[[], None]) -> None:
+    """It looks first and confirms the lock after, so it never touches the work of a later publisher."""
+    present, kept = target.names(), _kept(target)
+    confirm_lock()
+    target.remove([name for name in present if name not in kept])
+    staging.settle(target.catalogue, kept[0] if kept else None, confirm_lock)
 
 
 def _refuse_if_empty(model: Manifest) -> None:

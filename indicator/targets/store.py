@@ -1,11 +1,11 @@
-"""JSON documents by key. Live events, snapshots and the catalogue are all kept this way."""
+"""JSON documents by key. Recorded events, snapshots and the catalogue are all kept this way."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 Document = dict[str, Any]
 Edit = Callable[[str, Document], Document]
-"""Key and current document -> new document. It may run more than once, and must not change its input."""
+"""Key and current document -> new document. It must not change its input, and may run again on its result."""
 
 
 class Stored(NamedTuple):
@@ -24,10 +24,16 @@ class Store(Protocol):
         """The documents that exist, with every acknowledged change."""
 
     def change(self, keys: Sequence[str], edit: Edit) -> None:
-        """Edit each document atomically and durably."""
+        """Edit each document atomically and durably, in the order given."""
+
+    def put(self, rows: Iterable[tuple[str, str]]) -> None:
+        """Write keys and JSON texts durably, whatever the keys held."""
 
     def fill(self, rows: Iterable[tuple[str, str]]) -> None:
-        """Load keys and JSON texts in bulk into a store that nobody reads yet."""
+        """`put` new keys in bulk, into a store that nobody reads yet."""
 
     def scan(self, prefix: str, since: int = 0) -> Iterator[Stored]:
-        """The documents with this key prefix that changed after version `since`, and maybe older ones."""
+        """The documents with this key prefix that changed after version `since`, and maybe older ones.
+
+        They come a page at a time, and without `since` in the order of their keys.
+        """

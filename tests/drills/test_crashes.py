@@ -36,7 +36,7 @@ setattr(owner, step, dying)
 main()
 """
 STAGES = [
-    "before remove_all_but",
+    "before remove",
     "before write",
     "before send",
     "after send",

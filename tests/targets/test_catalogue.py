@@ -56,7 +56,7 @@ def test_an_updated_item_keeps_its_score_and_obeys_the_new_values(shop, other_cl
 
 def test_a_new_item_is_reached_by_backfill_until_it_expires(shop, other_client):
     expires = datetime.now(UTC) + timedelta(seconds=4)
-    shop.update_item("just in", line="new", expires=expires)
+    shop.update_item("just in", create=True, line="new", expires=expires)
     assert ids(other_client.recommend(where={"line": "new"})) == ["just in"]
     time.sleep(max(0, expires.timestamp() + 1 - time.time()))
     assert other_client.recommend(where={"line": "new"}) == []

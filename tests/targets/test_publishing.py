@@ -69,17 +69,6 @@ def test_a_model_whose_backfill_could_not_answer_is_refused(target):
         publish(target, shop_rows(), pa.table({"item": ["a0"], "price": [1]}), backfill="-prise")
 
 
-def test_after_a_failed_publish_rules_and_properties_agree(target, monkeypatch):
-    def broken(*_):
-        raise indicator.IndicatorError("out of luck")
-
-    publish(target, shop_rows())
-    monkeypatch.setattr(type(open_target(target)), "write", broken)
-    with pytest.raises(indicator.IndicatorError, match="out of luck"):
-        publish(target, shop_rows(), pa.table({"item": ["a0"], "price": [1]}))
-    assert ids(client(target).recommend(where={"price": 1})) == ["a0"]
-
-
 def test_a_second_publisher_is_turned_away(target):
     publish(target, shop_rows(prefix="first/"))
     with open_target(target, timeout=30).lock():

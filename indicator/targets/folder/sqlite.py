@@ -2,24 +2,38 @@
 
 import os
 import sqlite3
-import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
-from indicator.errors import StaleError
+from indicator.core.forking import fork_safe_lock
+from indicator.errors import DamagedError, StaleError
 from indicator.targets.store import Document, Edit, Stored
 
 BUSY_SECONDS = 30
 COARSEST_FILE_TIME = 2.0
 """Seconds within which two changes may leave a file with the same time."""
+KEYS_PER_QUERY = 500
+PAGE = 2_000
 SCHEMA = """
     CREATE TABLE IF NOT EXISTS documents (version INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT, json TEXT);
     CREATE UNIQUE INDEX IF NOT EXISTS by_key ON documents (key);
 """
+# A writer that spills its cache into the file shuts readers out until it commits, so it may hold 100 MB.
+PRAGMAS = "PRAGMA secure_delete = ON; PRAGMA synchronous = EXTRA; PRAGMA cache_spill = 25000;"
+PUT = "REPLACE INTO documents (key, json) VALUES (?, ?)"
+DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
+
+
+class State(NamedTuple):
+    inode: int
+    """0 if there is no file."""
+    version: int
+    """That of the latest change."""
 
 
 class SqliteStore:
@@ -29,36 +43,66 @@ class SqliteStore:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._local = threading.local()
         # Threads queue here, and not in SQLite's wait for a busy file, which sleeps.
-        self._turn = threading.Lock()
-        self._settled: tuple[float | None, int] = None, 0
+        self._turn = fork_safe_lock()
+        self._connection: sqlite3.Connection | None = None
+        self._process = 0
+        self._settled: tuple[float | None, State] = None, State(0, 0)
 
     def create(self) -> None:
-        with self._turn, _Reported(self._path):
-            database = sqlite3.connect(self._path, timeout=BUSY_SECONDS)
-            database.executescript(SCHEMA)
-            database.close()
+        with self._turn:
+            try:
+                with closing(sqlite3.connect(self._path, timeout=BUSY_SECONDS)) as database:
+                    database.executescript(SCHEMA)
+            except sqlite3.DatabaseError as error:
+                raise self._failure(error) from error
+
+    def recreate(self) -> None:
+        """Start again with an empty file."""
+        self.close()
+        for suffix in "-journal", "":
+            Path(f"{self._path}{suffix}").unlink(missing_ok=True)
+        self.create()
+
+    def verify(self) -> None:
+        """Raise if the file is missing, or SQLite finds it damaged."""
+        self._select("SELECT 1 FROM documents LIMIT 1")
+        if self._select("PRAGMA quick_check(1)") != [("ok",)]:
+            raise DamagedError(f"{str(self._path)!r} is damaged.")
+
+    def close(self) -> None:
+        """Let go of the file. The next use opens whichever then has the name."""
+        with self._turn:
+            if self._connection is not None:
+                self._connection.close()
+            self._connection = None
 
     def get(self, keys: Sequence[str]) -> dict[str, Document]:
-        with self._turn, _Reported(self._path):
-            return self._get(keys)
+        found = {}
+        for start in range(0, len(keys), KEYS_PER_QUERY):
+            batch = keys[start : start + KEYS_PER_QUERY]
+            sql = f"SELECT key, json FROM documents WHERE key IN ({','.join('?' * len(batch))})"
+            for key, text in self._select(sql, *batch):
+                found[key] = self._parsed(text)
+        return found
 
     def change(self, keys: Sequence[str], edit: Edit) -> None:
-        with self._turn, _Reported(self._path), self._database() as database:
-            database.execute("BEGIN IMMEDIATE")
-            stored = self._get(keys)
+        with self._transaction() as database:
+            stored = self.get(keys)
             for key in keys:
-                document = edit(key, stored.get(key, {}))
-                if document != stored.get(key, {}):
+                before = stored.get(key, {})
+                after = edit(key, before)
+                if after and after != before:
+                    database.execute(PUT, [key, orjson.dumps(after).decode()])
+                elif after != before:
                     database.execute("DELETE FROM documents WHERE key = ?", [key])
-                    if document:
-                        text = orjson.dumps(document).decode()
-                        database.execute("INSERT INTO documents (key, json) VALUES (?, ?)", [key, text])
+
+    def put(self, rows: Iterable[tuple[str, str]]) -> None:
+        with self._transaction() as database:
+            database.executemany(PUT, rows)
 
     def fill(self, rows: Iterable[tuple[str, str]]) -> None:
-        with self._turn, _Reported(self._path), self._database() as database:
-            database.execute("BEGIN IMMEDIATE")
+        with self._transaction() as database:
             # Sorting the keys once is faster than keeping an index in order.
             database.execute("DROP INDEX by_key")
             database.executemany("INSERT INTO documents (key, json) VALUES (?, ?)", rows)
@@ -66,54 +110,90 @@ class SqliteStore:
 
     def scan(self, prefix: str, since: int = 0) -> Iterator[Stored]:
         # The plus sign makes SQLite seek by version, which suits catching up.
-        key = "+key" if since else "key"
-        sql = f"SELECT key, json, version FROM documents WHERE version > ? AND {key} >= ? AND {key} < ?"
-        for key, text, version in self._select(sql, since, prefix, prefix + "\U0010ffff" * 2):
-            yield Stored(key, orjson.loads(text), version)
+        key, order = ("+key", "version") if since else ("key", "+version")
+        sql = f"""SELECT key, json, version FROM documents WHERE {key} >= ? AND {key} < ? AND {order} > ?
+                  ORDER BY {"version" if since else "key"} LIMIT {PAGE}"""
+        first, end, version = prefix, prefix + "\U0010ffff" * 2, since
+        while True:
+            rows = self._select(sql, first, end, version)
+            for found, text, written in rows:
+                yield Stored(found, self._parsed(text), written)
+            if len(rows) < PAGE:
+                return
+            if since:
+                version = rows[-1][2]
+            else:
+                first = rows[-1][0] + "\0"
 
-    def version(self) -> int:
-        """The version of the latest change. While the file is still, its time is enough to tell."""
-        with _Reported(self._path):
-            modified = self._path.stat().st_mtime
-        known_at, version = self._settled
-        if modified != known_at:
-            is_settled = time.time() - modified > COARSEST_FILE_TIME
-            version = int(self._select("SELECT max(version) FROM documents")[0][0] or 0)
-            self._settled = modified if is_settled else None, version
-        return version
+    def state(self) -> State:
+        """While the file is still, one look at its inode and its time is enough to tell."""
+        try:
+            status = self._path.stat()
+        except OSError:
+            return State(0, 0)
+        known_at, state = self._settled
+        if status.st_mtime != known_at or status.st_ino != state.inode:
+            if status.st_ino != state.inode:
+                self.close()
+            is_settled = time.time() - status.st_mtime > COARSEST_FILE_TIME
+            state = State(status.st_ino, self._select("SELECT max(version) FROM documents")[0][0] or 0)
+            self._settled = status.st_mtime if is_settled else None, state
+        return state
 
     def _select(self, sql: str, *parameters: Any) -> list[Any]:
-        with self._turn, _Reported(self._path):
-            return self._database().execute(sql, parameters).fetchall()
+        with self._turn:
+            try:
+                return self._database().execute(sql, parameters).fetchall()
+            except sqlite3.DatabaseError as error:
+                raise self._failure(error) from error
 
-    def _get(self, keys: Sequence[str]) -> dict[str, Document]:
-        found: dict[str, Document] = {}
-        for start in range(0, len(keys), 500):
-            batch = keys[start : start + 500]
-            sql = f"SELECT key, json FROM documents WHERE key IN ({','.join('?' * len(batch))})"
-            found |= {key: orjson.loads(text) for key, text in self._database().execute(sql, batch)}
-        return found
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        """While another process writes, this waits outside its turn, so that other threads can read."""
+        deadline = time.monotonic() + BUSY_SECONDS
+        try:
+            while True:
+                with self._turn, self._database() as database:
+                    if _begin(database, is_last_try=time.monotonic() > deadline):
+                        yield database
+                        return
+                time.sleep(0.002)
+        except sqlite3.DatabaseError as error:
+            self.close()
+            raise self._failure(error) from error
 
     def _database(self) -> sqlite3.Connection:
-        """This thread's connection. One that came through a fork must not be used."""
-        if getattr(self._local, "process", None) != os.getpid():
+        """A connection that came through a fork must not be used."""
+        if self._connection is None or self._process != os.getpid():
             uri = f"{self._path.as_uri()}?mode=rw"
-            database = sqlite3.connect(uri, uri=True, timeout=BUSY_SECONDS, isolation_level=None)
-            database.executescript("PRAGMA secure_delete = ON; PRAGMA synchronous = EXTRA;")
-            self._local.database, self._local.process = database, os.getpid()
-        connection: sqlite3.Connection = self._local.database
-        return connection
+            database = sqlite3.connect(
+                uri, BUSY_SECONDS, uri=True, isolation_level=None, check_same_thread=False
+            )
+            database.executescript(PRAGMAS)
+            self._connection, self._process = database, os.getpid()
+        return self._connection
+
+    def _parsed(self, text: str) -> Any:
+        try:
+            return orjson.loads(text)
+        except orjson.JSONDecodeError:
+            raise DamagedError(f"{str(self._path)!r} is damaged.") from None
+
+    def _failure(self, error: sqlite3.DatabaseError) -> StaleError:
+        """A snapshot's file goes with its generation, hence the kind."""
+        if getattr(error, "sqlite_errorname", None) in DAMAGE or not self._path.exists():
+            return DamagedError(f"{str(self._path)!r} is missing, emptied or damaged: {error}.")
+        return StaleError(f"Cannot use {str(self._path)!r}: {error}.")
 
 
-class _Reported:
-    """Turns SQLite's errors into ours. A snapshot's file goes with its generation, hence the kind."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if isinstance(error, sqlite3.DatabaseError | OSError):
-            raise StaleError(f"Cannot use {str(self._path)!r}: {error}.") from error
+def _begin(database: sqlite3.Connection, is_last_try: bool) -> bool:
+    """Whether a write transaction could start at once."""
+    database.execute("PRAGMA busy_timeout = 0")
+    try:
+        database.execute("BEGIN IMMEDIATE")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorname != "SQLITE_BUSY" or is_last_try:
+            raise
+    finally:
+        database.execute(f"PRAGMA busy_timeout = {1_000 * BUSY_SECONDS}")
+    return database.in_transaction

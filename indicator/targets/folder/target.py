@@ -3,29 +3,30 @@
 indicator.json          marks the folder as ours, and gives the format
 catalogue.sqlite        the catalogue, and the name of the serving generation
 live.sqlite             recorded events and erasures
-generations/NAME/       the model's arrays, histories.sqlite and, written last, generation.json
+generations/NAME/       the model's arrays, histories.sqlite, checksums.json and, last, generation.json
 """
 
-import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from itertools import compress
 from pathlib import Path
-from threading import Lock
 
 import filelock
 import orjson
 
-from indicator.errors import BusyError, IndicatorError, NoModelError, StaleError
+from indicator.core.forking import fork_safe_lock
+from indicator.errors import BusyError, DamagedError, IndicatorError, NoModelError, StaleError
 from indicator.model.manifest import FORMAT, GENERATION_NAME, Generation, check_format
 from indicator.model.model import Model
 from indicator.serving.memory.index import MemoryIndex
-from indicator.targets import catalogue
-from indicator.targets.folder.sqlite import SqliteStore
-from indicator.targets.store import Store
+from indicator.targets import catalogue, preparing
+from indicator.targets.folder import files
+from indicator.targets.folder.sqlite import SqliteStore, State
+from indicator.targets.store import Store, Stored
 
-MARKER, SERVING = "indicator.json", "serving"
+MARKER = "indicator.json"
 NOT_CONTENT = {"lost+found", ".DS_Store"}
 
 
@@ -33,51 +34,80 @@ class FolderTarget:
     def __init__(self, folder: str) -> None:
         self._folder = Path(folder).expanduser().absolute()
         self._generations = self._folder / "generations"
+        self.location = str(self._folder)
         self.live = SqliteStore(self._folder / "live.sqlite")
         self.catalogue = SqliteStore(self._folder / "catalogue.sqlite")
-        self._snapshot = lru_cache(2)(lambda name: SqliteStore(self._generations / name / "histories.sqlite"))
-        self._index: MemoryIndex | None = None
-        self._version = 0
-        self._loading = Lock()
+        self._snapshot = lru_cache(2)(lambda name: SqliteStore(self._generations / name / files.HISTORIES))
+        self._loading = fork_safe_lock()
+        self._seen = State(0, 0)
+        self._loaded: tuple[MemoryIndex, State] | None = None
+        self._offered: tuple[str, frozenset[str]] = "", frozenset()
+        self._is_prepared = False
 
     def snapshot(self, generation: str) -> SqliteStore:
         return self._snapshot(generation)
 
+    def histories(self, generation: str) -> Iterator[Stored]:
+        return self.snapshot(generation).scan("")
+
     def index(self, *, fresh: bool = False) -> MemoryIndex:
-        """Always fresh: one look at the catalogue's version covers its items and the serving name."""
-        if self._index is not None and self.catalogue.version() == self._version:
-            return self._index
+        """Always fresh: one look at the catalogue's file covers its items and the serving name."""
+        loaded = self._loaded
+        if loaded is not None and self.catalogue.state() == loaded[1]:
+            return loaded[0]
         with self._loading:
-            if self.serving() is None:
-                raise NoModelError(str(self._folder))
-            version = self.catalogue.version()
-            index, since = self._index, self._version
-            if index is None or index.generation.name != self.serving():
-                index, since = self._open_serving(), 0
+            state = self._follow()
+            name = self.serving()
+            if name is None:
+                raise NoModelError(self.location)
+            if self._loaded is not None and self._loaded[0].generation.name == name:
+                index, since = self._loaded[0], self._loaded[1].version
+            else:
+                generation = self._generation(name)
+                index, since = MemoryIndex(self.load(generation), generation), 0
             index.update(catalogue.facets(self.catalogue, since), catalogue.kinds(self.catalogue))
-            self._index, self._version = index, version
+            self._loaded = index, state
             return index
+
+    def prepare(self) -> None:
+        self._follow()
+        if not self._is_prepared:
+            preparing.prepare(self)
+            self._follow()
+            self._is_prepared = True
+
+    def offered(self, among: Iterable[str] | None = None) -> set[str]:
+        index = self.index()
+        if self._offered[0] != index.generation.name:
+            self._offered = index.generation.name, frozenset(compress(index.model.items, index.model.offered))
+        return set(self._offered[1] if among is None else self._offered[1].intersection(among))
 
     def items_changed(self, items: Sequence[str]) -> None:
         """Nothing to do: every index reads the catalogue itself."""
 
     def serving(self) -> str | None:
         self.check()
-        if not (self._generations).is_dir():
-            return None
-        name: str | None = self.catalogue.get([SERVING]).get(SERVING, {}).get("name")
-        return name
+        return catalogue.serving(self.catalogue) if self._generations.is_dir() else None
+
+    def names(self) -> list[str]:
+        return sorted(filter(GENERATION_NAME.fullmatch, (path.name for path in self._generations.glob("*"))))
 
     def generations(self) -> list[Generation]:
         found = []
-        for path in sorted(self._generations.glob("*/generation.json")):
-            with suppress(FileNotFoundError):
-                found.append(Generation.parse(path.read_bytes()))
+        for name in self.names():
+            with suppress(DamagedError):
+                found.append(self._generation(name))
         return found
+
+    def verified(self, name: str) -> Generation:
+        generation = self._generation(name)
+        self.load(generation)
+        self.snapshot(name).verify()
+        return generation
 
     def load(self, generation: Generation) -> Model:
         with self._reported():
-            return Model.load(self._generations / generation.name, generation.manifest, mapped=True)
+            return files.read_model(self._generations / generation.name, generation)
 
     def check(self) -> None:
         with self._reported():
@@ -86,11 +116,11 @@ class FolderTarget:
                 check_format(orjson.loads((self._folder / MARKER).read_bytes() or "{}").get("format", FORMAT))
             elif self._folder.exists() and {path.name for path in self._folder.iterdir()} - NOT_CONTENT:
                 raise IndicatorError(
-                    f"{str(self._folder)!r} holds other files and is not a target. Use a new or empty folder."
+                    f"{self.location!r} holds other files and is not a target. Use a new or empty folder."
                 )
 
     @contextmanager
-    def lock(self) -> Iterator[Callable[[], None]]:
+    def lock(self, *, replace_lost: bool = False) -> Iterator[Callable[[], None]]:
         """The system frees the lock when its process dies, and never before."""
         self.check()
         lock = filelock.FileLock(self._folder / "publisher.lock", blocking=False)
@@ -100,16 +130,16 @@ class FolderTarget:
             try:
                 lock.acquire()
             except filelock.Timeout:
-                raise BusyError(str(self._folder)) from None
+                raise BusyError(self.location) from None
             try:
-                if not (self._folder / MARKER).stat().st_size:
-                    (self._folder / MARKER).write_bytes(orjson.dumps({"format": FORMAT}))
-                self.live.create()
-                self.catalogue.create()
-                self._generations.mkdir(exist_ok=True)
+                self._create_stores(replace_lost)
                 yield lambda: None
             finally:
                 lock.release()
+
+    def shut_out_earlier_releases(self) -> None:
+        """They read the marker again at the catalogue's next change."""
+        files.write_durably(self._folder / MARKER, orjson.dumps({"format": FORMAT}))
 
     def write(self, generation: Generation, model: Model, fill: Callable[[Store], None]) -> None:
         folder = self._generations / generation.name
@@ -117,40 +147,52 @@ class FolderTarget:
         model.save(folder)
         self.snapshot(generation.name).create()
         fill(self.snapshot(generation.name))
-        draft = folder / "generation.draft"
-        draft.write_text(generation.model_dump_json(indent=2), encoding="utf-8")
-        _flush(*folder.iterdir())
+        files.seal(folder, generation)
         self.load(generation)
-        draft.rename(folder / "generation.json")
-        _flush(folder, self._generations)
 
     def serve(self, generation: Generation) -> None:
-        self.catalogue.change([SERVING], lambda *_: {"name": generation.name})
+        catalogue.set_serving(self.catalogue, generation.name)
 
-    def remove_all_but(self, generations: Sequence[str]) -> None:
-        for folder in self._generations.iterdir():
-            if GENERATION_NAME.fullmatch(folder.name) and folder.name not in generations:
-                (folder / "generation.json").unlink(missing_ok=True)
-                shutil.rmtree(folder)
+    def remove(self, names: Sequence[str]) -> None:
+        for name in names:
+            self.snapshot(name).close()
+            (self._generations / name / files.MANIFEST).unlink(missing_ok=True)
+            # An erasure may be at work there, or Windows hold a file open. The next publisher tries again.
+            shutil.rmtree(self._generations / name, ignore_errors=True)
 
-    def _open_serving(self) -> MemoryIndex:
+    def _follow(self) -> State:
+        """The catalogue's state. If the folder is no longer the one seen last, forget all about that one."""
+        if self.catalogue.state() != self._seen:
+            with self._loading:
+                state = self.catalogue.state()
+                if state.inode != self._seen.inode or state.version < self._seen.version:
+                    self.live.close()
+                    self.catalogue.close()
+                    self._snapshot.cache_clear()
+                    self._loaded, self._is_prepared = None, False
+                self._seen = state
+        return self._seen
+
+    def _create_stores(self, replace_lost: bool) -> None:
+        """Only a new target gets new stores: in place of lost ones, they would bring erased users back."""
+        if not self._generations.is_dir():
+            self.shut_out_earlier_releases()
+            self.live.create()
+            self.catalogue.create()
+            self._generations.mkdir()
+        for store in (self.live, self.catalogue) if replace_lost else ():
+            try:
+                store.verify()
+            except DamagedError:
+                store.recreate()
+
+    def _generation(self, name: str) -> Generation:
         with self._reported():
-            path = self._generations / str(self.serving()) / "generation.json"
-            generation = Generation.parse(path.read_bytes())
-        return MemoryIndex(self.load(generation), generation)
+            return files.read_manifest(self._generations / name)
 
     @contextmanager
     def _reported(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, ValueError, EOFError) as error:
-            raise StaleError(f"Cannot use the folder {str(self._folder)!r}: {error}") from error
-
-
-def _flush(*paths: Path) -> None:
-    for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        except (OSError, orjson.JSONDecodeError) as error:
+            raise StaleError(f"Cannot use the folder {self.location!r}: {error}") from error

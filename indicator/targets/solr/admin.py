@@ -10,6 +10,7 @@ from indicator.errors import IndicatorError
 from indicator.model.manifest import FORMAT
 from indicator.targets.solr.fields import shard
 from indicator.targets.solr.http import SLOW_WORK_TIMEOUT, Solr
+from indicator.targets.solr.session import OVERLOADED, TURNED_AWAY
 
 OLDEST_SOLR = (9, 9)
 CONFIGSET_PREFIX = "indicator-"
@@ -23,7 +24,7 @@ class Admin:
         self._solr = solr
 
     def check_server(self) -> None:
-        system = self._solr.read("admin/info/system", {}, timeout=LOOK_TIMEOUT)
+        system = self._look("info/system")
         version = system.get("lucene", {}).get("solr-spec-version", "0.0")
         needed = "indicator needs SolrCloud 9.9 or later"
         if tuple(int(part) for part in version.split(".")[:2]) < OLDEST_SOLR:
@@ -35,12 +36,12 @@ class Admin:
             )
 
     def aliases(self) -> dict[str, str]:
-        aliases: dict[str, str] = self._look("LISTALIASES").get("aliases", {})
+        aliases: dict[str, str] = self._look("collections", action="LISTALIASES").get("aliases", {})
         return aliases
 
     def collections(self) -> dict[str, bool]:
         """Every collection, and whether this product made it."""
-        states = self._look("CLUSTERSTATUS")["cluster"]["collections"]
+        states = self._look("collections", action="CLUSTERSTATUS")["cluster"]["collections"]
         return {
             name: state.get("configName", "").startswith(CONFIGSET_PREFIX) for name, state in states.items()
         }
@@ -68,23 +69,29 @@ class Admin:
         files = {path.name: path.read_bytes() for path in sorted((_configsets() / configset).glob("*.xml"))}
         digest = hashlib.sha256(b"".join(files.values())).hexdigest()[:8]
         name = f"{CONFIGSET_PREFIX}{configset}-{FORMAT}-{digest}"
-        if (
-            name
-            not in self._solr.read("admin/configs", {"action": "LIST"}, timeout=LOOK_TIMEOUT)["configSets"]
-        ):
+        if name not in self._look("configs", action="LIST")["configSets"]:
             archive = io.BytesIO()
             with zipfile.ZipFile(archive, "w") as packed:
                 for file, content in files.items():
                     packed.writestr(file, content)
             parameters = {"action": "UPLOAD", "name": name, "overwrite": "true"}
-            self._solr.write("admin/configs", parameters, archive.getvalue(), timeout=SLOW_WORK_TIMEOUT)
+            self._solr.write(
+                "admin/configs",
+                parameters,
+                archive.getvalue(),
+                timeout=SLOW_WORK_TIMEOUT,
+                retry_on=OVERLOADED,
+            )
         return name
 
-    def _look(self, action: str) -> Any:
-        return self._solr.read("admin/collections", {"action": action}, timeout=LOOK_TIMEOUT)
+    def _look(self, path: str, **parameters: str) -> Any:
+        return self._solr.write(f"admin/{path}", parameters, timeout=LOOK_TIMEOUT, retry_on=OVERLOADED)
 
     def _change(self, action: str, **parameters: Any) -> None:
-        self._solr.write("admin/collections", {"action": action, **parameters}, timeout=SLOW_WORK_TIMEOUT)
+        """A collection cannot be created or deleted twice, so only the alias is set again after a 502."""
+        retry_on = OVERLOADED if action == "CREATEALIAS" else TURNED_AWAY
+        parameters["action"] = action
+        self._solr.write("admin/collections", parameters, timeout=SLOW_WORK_TIMEOUT, retry_on=retry_on)
 
 
 def _configsets() -> Path:

@@ -1,30 +1,24 @@
-"""Requests to one Solr node, and what their failures mean."""
+"""Requests to one Solr node."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
+from types import SimpleNamespace
 from typing import Any, TypeVar
-from urllib.parse import urlencode
 
 import orjson
+import pysolr
 import urllib3
 
-from indicator.errors import IndicatorError, StaleError, UnavailableError
+from indicator.targets.solr.session import OVERLOADED, TURNED_AWAY, SolrSession
 
-USER, PASSWORD, CA_FILE = "INDICATOR_SOLR_USER", "INDICATOR_SOLR_PASSWORD", "INDICATOR_SOLR_CA_FILE"
 SLOW_WORK_TIMEOUT = 300.0
 """Seconds for bulk loading and for creating collections."""
+PAGE = 5_000
 
 Parameters = Mapping[str, Any]
+Fields = dict[str, Any]
 Element = TypeVar("Element")
-
-
-class RefusedError(StaleError):
-    """Solr answered with an error status."""
-
-    def __init__(self, message: str, status: int = 0) -> None:
-        super().__init__(message)
-        self.status = status
 
 
 class Solr:
@@ -33,83 +27,111 @@ class Solr:
     def __init__(self, url: str, timeout: float) -> None:
         self.url = url
         self.timeout = timeout
-        self._path = urllib3.util.parse_url(url).path or ""
-        credentials = f"{os.environ[USER]}:{os.environ.get(PASSWORD, '')}" if os.environ.get(USER) else None
-        self._headers = urllib3.make_headers(basic_auth=credentials, basic_auth_encoding="utf-8")
-        self._open_pool()
+        self._connect()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Solr, (self.url, self.timeout)
 
     def read(self, path: str, parameters: Parameters, *, timeout: float | None = None) -> Any:
-        """A request that changes nothing, and so is sent again if an idle connection has died."""
-        body = urlencode(parameters, doseq=True).encode()
-        return self._post(path, body, "application/x-www-form-urlencoded", timeout, attempts=2)
+        """A search or a get. Customers wait for these, so they go straight to the session's pool."""
+        session = self._own_session()
+        url, body = self._prefix + path, _form(parameters)
 
-    def write(
-        self, path: str, parameters: Parameters, body: Any = None, *, timeout: float | None = None
-    ) -> Any:
-        """A request that is sent once. The body is bytes, or goes as JSON."""
-        path = f"{path}?{urlencode(parameters)}"
-        if isinstance(body, bytes):
-            return self._post(path, body, "application/octet-stream", timeout, attempts=1)
-        return self._post(path, orjson.dumps(body or []), "application/json", timeout, attempts=1)
-
-    def _open_pool(self) -> None:
-        tls = {"ca_certs": os.environ.get(CA_FILE)} if self.url.lower().startswith("https") else {}
-        self._pool = urllib3.connection_from_url(self.url, maxsize=64, retries=False, **tls)
-        self._process = os.getpid()
-
-    def _post(self, path: str, body: bytes, content_type: str, timeout: float | None, attempts: int) -> Any:
-        if self._process != os.getpid():
-            # A forked worker that shared its parent's sockets would get other users' answers.
-            self._open_pool()
-        limit = timeout or self.timeout
-        try:
-            response = self._pool.urlopen(
+        def attempt(seconds: float) -> tuple[int, Mapping[str, str], bytes]:
+            reply = self._pool.urlopen(
                 "POST",
-                f"{self._path}/{path}",
+                url,
                 body,
-                self._headers | {"Content-Type": content_type},
-                timeout=urllib3.Timeout(total=limit),
+                self._form_headers,
+                retries=False,
                 redirect=False,
                 assert_same_host=False,
+                timeout=urllib3.Timeout(total=seconds),
             )
-        except urllib3.exceptions.HTTPError as error:
-            if attempts > 1 and isinstance(error, urllib3.exceptions.ProtocolError):
-                return self._post(path, body, content_type, timeout, attempts - 1)
-            raise UnavailableError(f"Solr at {self.url} {_failure(error, limit)}") from None
-        return self._answer(response.status, response.data)
+            return reply.status, reply.headers, reply.data
 
-    def _answer(self, status: int, data: bytes) -> Any:
-        if status in (401, 403):
-            raise IndicatorError(
-                f"Solr at {self.url} denied access (HTTP {status}). Set {USER} and {PASSWORD} to an account "
-                "that has the permission."
-            )
-        try:
-            answer = orjson.loads(data)
-        except orjson.JSONDecodeError:
-            answer = None
-        if not isinstance(answer, dict):
-            raise RefusedError(f"{self.url} answered HTTP {status}, and not with Solr's JSON.", status)
-        if status != 200 or "error" in answer or "failure" in answer:
-            reason = answer.get("failure") or answer.get("error", {}).get("msg")
-            raise RefusedError(f"Solr at {self.url} answered HTTP {status}: {reason!r:.500}", status)
-        header = answer.get("responseHeader", {})
-        if header.get("partialResults"):
-            raise UnavailableError(f"Solr at {self.url} gave only part of an answer. Check its shards.")
-        return answer
+        return session.answer(session.carry_out(attempt, path, timeout or self.timeout, OVERLOADED))
+
+    def write(
+        self,
+        path: str,
+        parameters: Parameters,
+        body: Any = None,
+        *,
+        timeout: float | None = None,
+        retry_on: Collection[int] = TURNED_AWAY,
+    ) -> Any:
+        """A request that is by default not sent again once it may have been carried out.
+
+        The body is bytes, or goes as JSON.
+        """
+        session = self._own_session()
+        is_json = not isinstance(body, bytes)
+        reply = session.request(
+            "POST",
+            f"{self.url}/{path}",
+            params=parameters,
+            data=orjson.dumps(body or []) if is_json else body,
+            headers={"Content-Type": "application/json" if is_json else "application/octet-stream"},
+            timeout=timeout or self.timeout,
+            retry_on=retry_on,
+        )
+        return session.answer(reply.content)
+
+    def add(
+        self,
+        collection: str,
+        documents: Sequence[Fields],
+        *,
+        commit: bool = False,
+        timeout: float | None = None,
+    ) -> None:
+        """Index whole documents, or updates that set fields."""
+        self._session.answer(self._client(collection, timeout).add(list(documents), commit=commit))
+
+    def commit(self, collection: str, *, optimize: bool = False) -> None:
+        client = self._client(collection, SLOW_WORK_TIMEOUT)
+        self._session.answer(client.optimize() if optimize else client.commit())
+
+    def scan(self, collection: str, query: str, fields: str) -> Iterator[Fields]:
+        """Every committed document that matches, in pages."""
+        client = self._client(collection, SLOW_WORK_TIMEOUT)
+        found = client.search(query, fl=fields, sort="id asc", rows=PAGE, cursorMark="*")
+        # Iterating asks for one page past the last, which a short scan can do without.
+        yield from found if len(found.docs) == PAGE else found.docs
+
+    def _client(self, collection: str, timeout: float | None) -> pysolr.Solr:
+        session = self._own_session()
+        return pysolr.Solr(
+            f"{self.url}/{collection}",
+            session=session,
+            timeout=timeout or self.timeout,
+            encoder=SimpleNamespace(encode=lambda documents: orjson.dumps(documents).decode()),
+            decoder=SimpleNamespace(decode=session.answer),
+        )
+
+    def _own_session(self) -> SolrSession:
+        if self._process != os.getpid():
+            # A forked worker that shared its parent's sockets would get other users' answers.
+            self._connect()
+        return self._session
+
+    def _connect(self) -> None:
+        self._session = SolrSession(self.url)
+        self._pool, self._prefix = self._session.pool()
+        self._form_headers = {name: str(value) for name, value in self._session.headers.items()}
+        self._form_headers["Content-Type"] = "application/x-www-form-urlencoded"
+        self._process = os.getpid()
 
 
-def _failure(error: Exception, timeout: float) -> str:
-    if isinstance(error, urllib3.exceptions.NewConnectionError):
-        return "cannot be reached. Check the URL, or start a local one with: indicator solr start"
-    if isinstance(error, urllib3.exceptions.TimeoutError):
-        return f"did not answer within {timeout:g} s."
-    if isinstance(error, urllib3.exceptions.SSLError):
-        return f"failed the TLS handshake: {error}. For a private certificate authority, set {CA_FILE}."
-    return f"broke off: {error}"
+def _form(parameters: Parameters) -> bytes:
+    """Only the characters that a form gives a meaning are escaped: `urlencode` takes a step per byte."""
+    pairs = []
+    for name, given in parameters.items():
+        for value in given if isinstance(given, list | tuple) else [given]:
+            text = str(value).replace("%", "%25").replace("&", "%26").replace("+", "%2B")
+            pairs.append(f"{name}={text}")
+    return "&".join(pairs).replace(" ", "+").encode()
 
 
 def to_hex(text: str) -> str:

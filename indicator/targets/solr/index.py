@@ -19,16 +19,10 @@ from indicator.targets import catalogue
 from indicator.targets.solr import fields, select
 from indicator.targets.solr.cache import RankerCache
 from indicator.targets.solr.http import Solr, from_hex
+from indicator.targets.solr.manifest import read_generation
 from indicator.targets.store import Store
 
 SPARE_HITS = 5
-
-
-def read_generation(solr: Solr, collection: str) -> Generation | None:
-    """The generation in a collection or behind an alias, unless it is incomplete."""
-    parameters = {"q": f"id:{fields.MANIFEST}", "fl": "json", "shards": fields.shard(0)}
-    documents = solr.read(f"{collection}/select", parameters)["response"]["docs"]
-    return Generation.parse(documents[0]["json"]) if documents else None
 
 
 class SolrIndex:
@@ -51,7 +45,7 @@ class SolrIndex:
     def kinds(self) -> dict[str, Kind]:
         kinds = self._kinds
         if kinds is None:
-            kinds = self._kinds = catalogue.kinds(self._catalogue)
+            kinds = self._kinds = catalogue.kinds(self._catalogue, self.generation.name)
         return kinds
 
     def forget_kinds(self) -> None:

@@ -1,119 +1,138 @@
 """A generation's items collection: loading it, and keeping its copy of the catalogue true."""
 
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
 
-from indicator.data.properties import HIDDEN, Facets
+from indicator.data.properties import Facets
 from indicator.errors import UnavailableError
 from indicator.model.manifest import Generation
 from indicator.targets import catalogue
-from indicator.targets.catalogue import ITEM
-from indicator.targets.solr import fields
-from indicator.targets.solr.http import SLOW_WORK_TIMEOUT, Solr, batched, from_hex, to_hex
-from indicator.targets.solr.store import SolrStore
+from indicator.targets.solr import fields, manifest
+from indicator.targets.solr.http import SLOW_WORK_TIMEOUT, Fields, Solr, batched, from_hex, to_hex
+from indicator.targets.solr.session import CONFLICT, RefusedError
+from indicator.targets.solr.store import CONTENTION_SECONDS, MUST_BE_NEW, timeout_for
+from indicator.targets.store import Store
 
 SENDERS = 2
-Fields = dict[str, Any]
+ITEMS_PER_COPY = 2_000
 
 
 class ItemCollection:
-    def __init__(self, solr: Solr, name: str, generation: Generation, authority: SolrStore) -> None:
+    def __init__(self, solr: Solr, name: str, generation: str, authority: Store) -> None:
         self._solr = solr
         self._name = name
         self._generation = generation
         self._authority = authority
-        self._copied: dict[str, int] = {}
-        """The version of each catalogue document that is known to be in the collection."""
+        self._loaded: dict[str, int] = {}
+        """The version of each catalogue document that `load` put into the collection."""
 
-    def load(self, batches: Iterable[Mapping[str, Fields]]) -> None:
+    def load(self, batches: Iterable[Mapping[str, Fields]], generation: Generation) -> None:
         """Index the model's items and the catalogue's, and count them."""
         facets = {}
-        for item, document, version in catalogue.changes(self._authority):
-            facets[item], self._copied[item] = catalogue.facets_in(document), version
-        sent = self._send(self._with_facets(batches, facets))
+        for item, document, version in catalogue.changes(self._authority, generation=self._generation):
+            facets[item], self._loaded[item] = catalogue.facets_in(document), version
+        sent = self._send(_documents(batches, facets, manifest.label(generation)))
         # In one segment, a query looks each of its terms up once.
-        self._solr.write(f"{self._name}/update", {"optimize": "true"}, timeout=SLOW_WORK_TIMEOUT)
-        found = self._select({"q": "*:*", "rows": 0}, SLOW_WORK_TIMEOUT)["numFound"]
-        if found != sent:
+        self._solr.commit(self._name, optimize=True)
+        if (found := self.count()) != sent:
             raise UnavailableError(f"Solr holds {found:,} of the {sent:,} items sent. Nothing was published.")
 
-    def seal(self) -> None:
+    def seal(self, generation: Generation) -> None:
         """Add the manifest, which marks the generation as complete."""
-        manifest = self._document("", {"tags": [to_hex(HIDDEN)], "json": self._generation.model_dump_json()})
-        manifest |= {"id": fields.MANIFEST}
-        self._solr.write(f"{self._name}/update", {"commit": "true"}, [manifest], timeout=SLOW_WORK_TIMEOUT)
+        self._solr.add(self._name, [manifest.document(generation)], commit=True, timeout=SLOW_WORK_TIMEOUT)
+
+    def migrate(self, generation: Generation) -> None:
+        """Give a generation of format 1 the manifest and the label that earlier releases refuse."""
+        self.seal(generation)
+        label = {"generation": {"set": manifest.label(generation)}}
+        earlier = self._solr.scan(self._name, f"generation:{self._generation}", "id,shard")
+        if self._send(batched((found | label for found in earlier), ITEMS_PER_COPY)):
+            self._solr.commit(self._name, optimize=True)
+
+    def count(self) -> int:
+        answer = self._solr.read(f"{self._name}/select", {"q": "*:*", "rows": 0}, timeout=SLOW_WORK_TIMEOUT)
+        return int(answer["response"]["numFound"])
+
+    def items(self, among: Iterable[str] | None) -> set[str]:
+        if among is None:
+            ids = [found["id"] for found in self._solr.scan(self._name, "*:*", "id")]
+        else:
+            ids = [key for batch in batched(among, ITEMS_PER_COPY) for key in self._present(batch, "id")]
+        return {from_hex(key) for key in ids if key != fields.MANIFEST}
 
     def catch_up(self) -> None:
         """Copy every catalogue change that the collection may lack."""
-        changes = catalogue.changes(self._authority, since=max(self._copied.values(), default=0))
-        behind = [item for item, _, version in changes if self._copied.get(item) != version]
-        for batch in batched(behind, 1_000):
-            self.copy(batch, SLOW_WORK_TIMEOUT)
+        changes = catalogue.changes(self._authority, since=max(self._loaded.values(), default=0))
+        self.copy([item for item, _, version in changes if self._loaded.get(item) != version])
 
-    def copy(self, items: Sequence[str], timeout: float | None = None) -> None:
-        """Copy these items' catalogue documents, until they are seen not to have changed meanwhile.
+    def copy(self, items: Sequence[str]) -> None:
+        """Bring these items' catalogue documents into force."""
+        for batch in batched(items, ITEMS_PER_COPY):
+            deadline = time.monotonic() + CONTENTION_SECONDS
+            while True:
+                try:
+                    self._try_copy(batch)
+                    break
+                except RefusedError as error:
+                    if error.status != CONFLICT or time.monotonic() > deadline:
+                        raise
+                self._solr.commit(self._name)  # shows the other writer's versions
 
-        So when two writers race, the slower one cannot leave an old value behind.
+    def _try_copy(self, items: Sequence[str]) -> None:
+        """Each write holds only if the item is as it was before the catalogue was read.
+
+        So when two writers race, the slower one cannot bring an old value back, even for a moment.
         """
-        written: dict[str, int] = {}
-        while True:
-            changed = {}
-            for key, document, version in self._authority.versioned([ITEM + item for item in items]):
-                item = key.removeprefix(ITEM)
-                if written.get(item) != version:
-                    changed[item], written[item] = catalogue.facets_in(document), version
-            if not changed:
-                break
-            self._update(changed, timeout)
-        self._copied |= written
-
-    def _update(self, changed: Mapping[str, Facets], timeout: float | None) -> None:
-        parameters = {"q": fields.any_of(changed), "fl": "id,shard,number_*", "rows": len(changed)}
-        present = {from_hex(found.pop("id")): found for found in self._select(parameters, timeout)["docs"]}
-        numeric = [
-            name for name, kind in catalogue.kinds(self._authority).items() if kind in ("number", "date")
-        ]
+        present = self._present(items, "id,shard,generation,_version_,number_*")
+        if fields.MANIFEST not in present:
+            raise UnavailableError(f"The collection {self._name!r} has no manifest. Solr may be starting.")
         updates = []
-        for item, facets in changed.items():
-            if item in present or facets.offered:
-                shard = present.get(item, {}).pop("shard", fields.shard(0))
-                cleared = dict.fromkeys([*present.get(item, ()), *map(fields.number_field, numeric)])
-                changes = {name: {"set": value} for name, value in (cleared | _facet_fields(facets)).items()}
-                updates.append(self._document(item, changes | {"shard": shard}))
-        # A hard commit, so that a restarted Solr never shows a hidden item while it replays its log.
-        self._solr.write(f"{self._name}/update", {"commit": "true"}, updates, timeout=timeout)
+        for item, document in catalogue.documents(self._authority, items, self._generation).items():
+            facets, found = catalogue.facets_in(document), present.get(to_hex(item))
+            if found is not None:
+                numbers = [name for name in found if name.startswith("number_")]
+                values = dict.fromkeys(numbers) | _facet_fields(facets)
+                updates.append(found | {name: {"set": value} for name, value in values.items()})
+            elif facets.offered:
+                values = _facet_fields(facets) | {"_version_": MUST_BE_NEW}
+                updates.append(_document(item, present[fields.MANIFEST]["generation"], values))
+        if updates:
+            # A hard commit, so that a restarted Solr never shows a hidden item while it replays its log.
+            self._solr.add(self._name, updates, commit=True, timeout=timeout_for(items))
 
-    def _with_facets(
-        self, batches: Iterable[Mapping[str, Fields]], facets: dict[str, Facets]
-    ) -> Iterator[list[Fields]]:
-        for batch in batches:
-            yield [
-                self._document(item, batch[item] | _facet_fields(facets.pop(item, None))) for item in batch
-            ]
-        unsold = (self._document(item, _facet_fields(rest)) for item, rest in facets.items() if rest.offered)
-        yield from batched(unsold, 5_000)
-
-    def _document(self, item: str, values: Fields) -> Fields:
-        return {"id": to_hex(item), "generation": self._generation.name, "shard": fields.shard(0)} | values
+    def _present(self, items: Sequence[str], wanted: str) -> dict[str, Fields]:
+        """The documents of these items and the manifest's, by their ids in Solr."""
+        parameters = {"q": f"{fields.any_of(items)},{fields.MANIFEST}", "fl": wanted, "rows": len(items) + 1}
+        answer = self._solr.read(f"{self._name}/select", parameters, timeout=timeout_for(items))
+        return {found["id"]: found for found in answer["response"]["docs"]}
 
     def _send(self, batches: Iterable[list[Fields]]) -> int:
         """Post several batches at once, while the next is built."""
         sent = 0
-        pending: list[Future[Any]] = []
+        pending: list[Future[None]] = []
         with ThreadPoolExecutor(SENDERS) as pool:
             for batch in batches:
                 sent += len(batch)
-                path = f"{self._name}/update"
-                pending.append(pool.submit(self._solr.write, path, {}, batch, timeout=SLOW_WORK_TIMEOUT))
+                pending.append(pool.submit(self._solr.add, self._name, batch, timeout=SLOW_WORK_TIMEOUT))
                 if len(pending) > SENDERS:
                     pending.pop(0).result()
             for request in pending:
                 request.result()
         return sent
 
-    def _select(self, parameters: Fields, timeout: float | None) -> Any:
-        return self._solr.read(f"{self._name}/select", parameters, timeout=timeout)["response"]
+
+def _documents(
+    batches: Iterable[Mapping[str, Fields]], facets: dict[str, Facets], label: str
+) -> Iterator[list[Fields]]:
+    for batch in batches:
+        yield [_document(item, label, batch[item] | _facet_fields(facets.pop(item, None))) for item in batch]
+    unsold = (_document(item, label, _facet_fields(rest)) for item, rest in facets.items() if rest.offered)
+    yield from batched(unsold, 5_000)
+
+
+def _document(item: str, label: str, values: Fields) -> Fields:
+    return {"id": to_hex(item), "generation": label, "shard": fields.shard(0)} | values
 
 
 def _facet_fields(facets: Facets | None) -> Fields:

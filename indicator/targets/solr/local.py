@@ -14,7 +14,6 @@ import filelock
 import platformdirs
 
 from indicator.errors import IndicatorError, UnavailableError
-from indicator.targets.solr.http import Solr
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +34,8 @@ def start(
 
     `arguments` and `environment` go to Solr's own start script.
     """
+    from indicator.targets.solr.http import Solr
+
     home = _home(port, home)
     environment = environment or {}
     url = f"{'https' if environment.get('SOLR_SSL_ENABLED') else 'http'}://localhost:{port}/solr"
@@ -56,7 +57,7 @@ def start(
     deadline = time.monotonic() + START_SECONDS
     while time.monotonic() < deadline:
         with suppress(UnavailableError):
-            solr.read("admin/info/health", {"requireHealthyCores": "true"})
+            solr.write("admin/info/health", {"requireHealthyCores": "true"})
             return url
         time.sleep(0.25)
     raise IndicatorError(

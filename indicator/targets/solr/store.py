@@ -2,13 +2,14 @@
 
 import random
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any
 
 import orjson
 
 from indicator.errors import UnavailableError
-from indicator.targets.solr.http import SLOW_WORK_TIMEOUT, RefusedError, Solr, batched, from_hex, to_hex
+from indicator.targets.solr.http import SLOW_WORK_TIMEOUT, Solr, batched, from_hex, to_hex
+from indicator.targets.solr.session import CONFLICT, RefusedError
 from indicator.targets.store import Document, Edit, Stored
 
 KEYS_PER_REQUEST = 1_000
@@ -33,7 +34,11 @@ class SolrStore:
     def versioned(self, keys: Sequence[str]) -> Iterator[Stored]:
         """A real-time get, which needs no commit."""
         for batch in batched(keys, KEYS_PER_REQUEST):
-            answer = self._solr.read(f"{self.collection}/get", {"ids": ",".join(map(to_hex, batch))})
+            ids = {"ids": ",".join(map(to_hex, batch))}
+            answer = self._solr.read(
+                f"{self.collection}/get",
+                ids,
+            )
             yield from map(_stored, answer["response"]["docs"])
 
     def change(self, keys: Sequence[str], edit: Edit) -> None:
@@ -44,34 +49,35 @@ class SolrStore:
                     raise UnavailableError(f"Too many writers at once on one document of {self.collection}.")
                 time.sleep(random.uniform(0, 0.01))
 
-    def fill(self, rows: Iterable[tuple[str, str]]) -> None:
+    def put(self, rows: Iterable[tuple[str, str]]) -> None:
         batch, size = [], 0
         for key, text in rows:
             batch.append({"id": to_hex(key), "json": text})
             size += len(text) + 100
             if size > BYTES_PER_REQUEST:
-                self._solr.write(f"{self.collection}/update", {}, batch, timeout=SLOW_WORK_TIMEOUT)
+                self._solr.add(self.collection, batch, timeout=SLOW_WORK_TIMEOUT)
                 batch, size = [], 0
-        self._solr.write(f"{self.collection}/update", {}, batch, timeout=SLOW_WORK_TIMEOUT)
+        if batch:
+            self._solr.add(self.collection, batch, timeout=timeout_for(batch))
+
+    def fill(self, rows: Iterable[tuple[str, str]]) -> None:
+        SolrStore(Solr(self._solr.url, SLOW_WORK_TIMEOUT), self.collection).put(rows)
 
     def commit(self) -> None:
-        self._solr.write(f"{self.collection}/update", {"commit": "true"}, timeout=SLOW_WORK_TIMEOUT)
+        self._solr.commit(self.collection)
 
     def scan(self, prefix: str, since: int = 0) -> Iterator[Stored]:
+        recent = f" +_version_:[{since - VERSION_SLACK} TO *]" if since else ""
+        return self._matching(f"+id:{to_hex(prefix)}*{recent}")
+
+    def scan_except(self, prefixes: Iterable[str]) -> Iterator[Stored]:
+        return self._matching("*:* " + " ".join(f"-id:{to_hex(prefix)}*" for prefix in prefixes))
+
+    def _matching(self, query: str) -> Iterator[Stored]:
         self.commit()
-        cursor = "*"
-        while True:
-            parameters = {
-                "q": f"+id:{to_hex(prefix)}* +_version_:[{since - VERSION_SLACK} TO *]",
-                "sort": "id asc",
-                "rows": 5_000,
-                "cursorMark": cursor,
-            }
-            answer = self._solr.read(f"{self.collection}/select", parameters, timeout=SLOW_WORK_TIMEOUT)
-            yield from map(_stored, answer["response"]["docs"])
-            if len(answer["response"]["docs"]) < 5_000:
-                return
-            cursor = answer["nextCursorMark"]
+        for found in map(_stored, self._solr.scan(self.collection, query, "id,json,_version_")):
+            if found.document:
+                yield found
 
     def _try_change(self, keys: Sequence[str], edit: Edit) -> bool:
         """Write each document on condition that nobody else has since it was read."""
@@ -81,15 +87,15 @@ class SolrStore:
             _, document, version = current.get(key, Stored(key, {}, MUST_BE_NEW))
             edited = edit(key, document)
             if edited != document:
+                # An emptied document stays, as the check of a replay looks for the latest write.
                 updates.append(
                     {"id": to_hex(key), "json": orjson.dumps(edited).decode(), "_version_": version}
                 )
         try:
             if updates:
-                timeout = SLOW_WORK_TIMEOUT if len(updates) > 100 else None
-                self._solr.write(f"{self.collection}/update", {}, updates, timeout=timeout)
+                self._solr.add(self.collection, updates, timeout=timeout_for(updates))
         except RefusedError as error:
-            if error.status != 409:
+            if error.status != CONFLICT:
                 raise
             return False
         return True
@@ -128,7 +134,7 @@ class ReplayCheckedStore(SolrStore):
     def _is_healthy(self) -> bool:
         """False while any loaded core is starting. Mostly that is another, such as a new generation's."""
         try:
-            self._solr.read("admin/info/health", {"requireHealthyCores": "true"})
+            self._solr.write("admin/info/health", {"requireHealthyCores": "true"})
         except RefusedError:
             return False
         return True
@@ -141,6 +147,11 @@ class ReplayCheckedStore(SolrStore):
         self._solr.write(f"{core}/update", {"softCommit": "true"})
         latest = {"q": f"_version_:[{versions[0]} TO *]", "rows": 0, "distrib": "false"}
         return not self._solr.read(f"{core}/select", latest)["response"]["numFound"]
+
+
+def timeout_for(batch: Sized) -> float | None:
+    """A client's own timeout is meant for small writes."""
+    return SLOW_WORK_TIMEOUT if len(batch) > 100 else None
 
 
 def _stored(document: dict[str, Any]) -> Stored:

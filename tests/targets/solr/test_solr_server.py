@@ -35,7 +35,7 @@ def test_several_shards_give_the_folders_lists(solr_target, tmp_path):
     indicator.publish(model, solr_target, config=indicator.Settings(solr={"shards": 3}))
     for shop in client(solr_target), client(tmp_path):
         shop.hide("a3")
-        shop.update_item("unsold", price=1)
+        shop.update_item("unsold", create=True, price=1)
     for history in ["a0"], ["b1", "c2"], []:
         assert ids(client(solr_target).recommend(history=history, k=70)) == ids(
             client(tmp_path).recommend(history=history, k=70)
