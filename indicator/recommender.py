@@ -3,76 +3,69 @@
 from collections.abc import Iterable
 from typing import Any
 
+from indicator.client.experiments import ExperimentMethods
 from indicator.client.items import ItemMethods
-from indicator.client.users import UserMethods
 from indicator.core.arguments import Id
-from indicator.data.actions import own_name
-from indicator.data.histories import Histories, followed_by
-from indicator.errors import UnknownNameError
-from indicator.serving.hits import Answer, Hit, hits_of
+from indicator.serving.hits import Answer, Hit
 from indicator.serving.index import Index
-from indicator.serving.pipeline import lists_for, question_of
-from indicator.serving.plan import Plan
-from indicator.serving.request import Page, Recommend, Request, Similar
+from indicator.serving.placements import Context, hits_for
+from indicator.serving.request import BuyAgain, Rank, Recommend, Request, SearchBoost, Similar, Together
+from indicator.serving.search import parameters_of
 
 
-class Recommender(UserMethods, ItemMethods):
+class Recommender(ExperimentMethods, ItemMethods):
     """Queries one target. Share one between threads; it follows new generations by itself.
 
-    `timeout` is the seconds that Solr gets to answer each request.
+    `timeout` is the seconds that Solr gets to answer each request. A placement's options are the fields
+    of its class in `indicator.serving.request`.
     """
 
     def recommend(self, user: Id | None = None, **options: Any) -> list[Hit]:
-        """The best `k` items for a stored user, a passed `history` (oldest first), or one after the other.
-
-        The options are the fields of `Recommend`.
-        """
+        """The best `k` items for a stored user, a passed `history` (oldest first), or one after the other."""
         options["user"] = user
         return self.answer(Recommend.of(options)).hits
 
-    def similar(self, item: Id | Iterable[Id], k: int = 10, **options: Any) -> list[Hit]:
-        """The items that go with one item, or with a cart of items that count equally."""
+    def similar(self, item: Id | Iterable[Id] | None = None, k: int = 10, **options: Any) -> list[Hit]:
+        """For a product page: the items that are like this one, or like several that count equally."""
         return self.answer(Similar.of({"item": item, "k": k, **options})).hits
 
-    def answer(self, request: Request) -> Answer:
-        """The hits for a request, with the generation that gave them."""
+    def together(self, items: Id | Iterable[Id], **options: Any) -> list[Hit]:
+        """For a cart: the items that are bought in the same order as these."""
+        return self.answer(Together.of({"items": items, **options})).hits
+
+    def buy_again(self, user: Id | None = None, **options: Any) -> list[Hit]:
+        """What the user has bought and is still available, the likeliest to be bought again first."""
+        return self.answer(BuyAgain.of({"user": user, **options})).hits
+
+    def rank(self, items: Iterable[Id], user: Id | None = None, **options: Any) -> list[Hit]:
+        """For a category page: all of the items, best first. Where nothing is known, their order stays."""
+        return self.answer(Rank.of({"items": items, "user": user, **options})).hits
+
+    def search_boost(self, user: Id | None = None, **options: Any) -> dict[str, str]:
+        """Parameters that personalise an edismax query on a collection whose `field` holds item ids."""
+        request = SearchBoost.of({"user": user, **options})
+        return parameters_of(request, self.answer(request).hits)
+
+    def answer(self, request: Request, *, enter: bool = True) -> Answer:
+        """The hits for any placement's request, with the generation that gave them.
+
+        A user's first `recommend` enters them into the running experiment, unless `enter` is False.
+        """
+        user = request.stored_user
 
         def on(index: Index) -> Answer:
             index = index.for_batch()
-            settings = index.generation.manifest.query
-            if isinstance(request, Similar):
-                cart = {index.generation.manifest.primary: {item: [0] for item in request.item}}
-                histories = Histories.of(cart, index.numbers, timed=True)
-                changes = {
-                    "recent": "all",
-                    "decay": 0.6,
-                    "weights": {},
-                    "exclude_seen": True,
-                    "rerank": False,
-                }
-                settings = settings.model_copy(update=changes)
-            else:
-                assert isinstance(request, Recommend)
-                histories = self._histories(index, request)
-            assert isinstance(request, Page)
-            plan = Plan.of(request, index, settings)
-            question = question_of(index, histories, plan)
-            lists = lists_for(index, question, plan, self.properties)
-            return Answer(hits_of(index, question, lists, request, self.properties), index.generation.name)
+            generation = index.generation
+            if user is None or not isinstance(request, Recommend):
+                stored = {} if user is None else self._history_of(index, user)
+                context = Context(index, stored, generation.manifest.query, self.properties)
+                return Answer(hits_for(request, context), generation.name)
+            participant = self._participant(index, user, request.model_fields_set)
+            hits = hits_for(
+                request, Context(index, participant.history, participant.settings, self.properties)
+            )
+            if enter:
+                self._enter(participant)
+            return Answer(hits, generation.name, participant.arm)
 
         return self._on_serving(on)
-
-    def _histories(self, index: Index, request: Recommend) -> Histories:
-        manifest = index.generation.manifest
-        history = {} if request.user is None else self._history_of(index, request.user)
-        timed = bool(history)
-        if request.history:
-            passed = {
-                own_name(action, manifest.actions, manifest.primary) if action else manifest.primary: items
-                for action, items in request.history.items()
-            }
-            history = followed_by(history, passed)
-        if request.weights and request.weights.keys().isdisjoint((*manifest.actions, *history)):
-            named, known = min(request.weights), list(manifest.actions)
-            raise UnknownNameError(f"The model has no action {named!r:.80}. Its actions: {known}.")
-        return Histories.of(history or {manifest.primary: {}}, index.numbers, timed=timed)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Self
+from typing import Literal, Self
 
 import orjson
 from pydantic import Field
@@ -18,6 +18,8 @@ FORMAT = 2
 
 GENERATION_NAME = re.compile(r"\d{8}T\d{12}")
 """The UTC time of publishing, to the microsecond."""
+
+Placement = Literal["similar", "together"]
 
 
 class Summary(Frozen):
@@ -53,6 +55,8 @@ class Manifest(Frozen):
     primary: str
     actions: tuple[str, ...]
     """W has a block of terms for each, in this order."""
+    placements: tuple[Placement, ...] = ()
+    """W has a block for each of these too, after the actions'."""
     unit: float
     """The score that a stored weight of 1 stands for."""
     clusters: int
@@ -66,6 +70,17 @@ class Manifest(Frozen):
     @property
     def has_ranker(self) -> bool:
         return self.check is not None and self.check.kept
+
+    @property
+    def blocks(self) -> int:
+        return len(self.actions) + len(self.placements)
+
+    def block_of(self, placements: Sequence[Placement]) -> int:
+        """The block of the first of these that the model has, or else the primary action's."""
+        for placement in placements:
+            if placement in self.placements:
+                return len(self.actions) + self.placements.index(placement)
+        return self.actions.index(self.primary)
 
     def own_names(self, actions: Sequence[str]) -> tuple[str, ...]:
         """The model's names for the actions of another log. One with no action column has the primary."""

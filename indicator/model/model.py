@@ -44,7 +44,7 @@ class Model:
     """Terms down, clusters across: the sum of the squared weights. Empty without clusters."""
 
     signals: Ints = field(default_factory=lambda: np.empty((0, 0), np.uint8))
-    """For the ranker, a row for each entry of W: each signal's own value there, as a byte."""
+    """For the ranker, a row for each entry of W's action blocks: each signal's value there, as a byte."""
     traits: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))
     """For the ranker, a row for each item."""
     network: Network | None = None

@@ -14,10 +14,13 @@ Lookup = Callable[[Sequence[str]], Mapping[str, Mapping[str, Value]]]
 class Caps:
     """Counts the values of one list as it grows."""
 
-    def __init__(self, limits: Mapping[str, int], lookup: Lookup) -> None:
+    def __init__(self, limits: Mapping[str, int], lookup: Lookup, taken: Sequence[str] = ()) -> None:
+        """`taken` are items that the list has already."""
         self._limits = limits
         self._lookup = lookup
         self._taken: dict[str, Counter[Value]] = {name: Counter() for name in limits}
+        if taken:
+            self.admitted(taken)
 
     def admitted(self, ids: Sequence[str]) -> list[int]:
         """The places of the items that still fit, which then count."""

@@ -11,6 +11,7 @@ from indicator.core.vocabulary import Value
 from indicator.serving.caps import Lookup
 from indicator.serving.index import Index, Lists
 from indicator.serving.pipeline import Question
+from indicator.serving.plan import Plan
 from indicator.serving.request import Page
 from indicator.serving.rules import known_property
 
@@ -27,11 +28,11 @@ class Reason(NamedTuple):
 
 
 class Hit(NamedTuple):
-    """One recommendation. Backfill has the score 0."""
+    """One recommendation. Backfill and pinned items have the score 0."""
 
     item: str
     score: float
-    source: Literal["indicators", "backfill"]
+    source: Literal["indicators", "backfill", "pinned"]
     properties: Mapping[str, Value] = NO_PROPERTIES
     reasons: tuple[Reason, ...] = ()
 
@@ -55,20 +56,33 @@ class Answer(NamedTuple):
     """The arm of the running experiment that gave the list."""
 
 
-def hits_of(index: Index, question: Question, lists: Lists, request: Page, lookup: Lookup) -> list[Hit]:
-    """The requested page of a batch of one, with the properties and reasons that the request wants."""
+def hits_of(
+    index: Index,
+    question: Question,
+    lists: Lists,
+    plan: Plan,
+    request: Page,
+    lookup: Lookup,
+    among: Sequence[str] | None = None,
+) -> list[Hit]:
+    """The requested page of a batch of one, with the properties and reasons that the request wants.
+
+    The list holds the index's numbers, or else places `among` some ids.
+    """
     items, scores = lists.items[0, request.offset :], lists.scores[0, request.offset :]
     if items[-1] == NOTHING:
         items = items[items != NOTHING]
+    ids = index.ids(items) if among is None else [among[place] for place in items.tolist()]
     # tuple.__new__ spares each hit a call in Python, which is a tenth of a request's time.
     hits = [
         tuple.__new__(Hit, (item, score, "indicators" if score else "backfill", NO_PROPERTIES, ()))
-        for item, score in zip(index.ids(items), scores.tolist(), strict=False)
+        for item, score in zip(ids, scores.tolist(), strict=False)
     ]
+    if plan.pins:
+        hits = [hit._replace(source="pinned") if hit.item in plan.pins else hit for hit in hits]
     if request.properties:
-        hits = _with_properties(
-            hits, [known_property(index.kinds, name) for name in request.properties], lookup
-        )
+        names = [known_property(index.kinds, name) for name in request.properties]
+        hits = _with_properties(hits, names, lookup)
     return _with_reasons(hits, index, question) if request.explain else hits
 
 

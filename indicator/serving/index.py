@@ -66,6 +66,14 @@ class Candidates(NamedTuple):
     """For each query: the score of the best match that is not among them, or 0."""
 
 
+class Offers(NamedTuple):
+    """What may be shown for each of some items."""
+
+    items: Ints
+    boosts: Floats
+    """0 for an item that is unknown, unavailable or against the rules."""
+
+
 class Index(Protocol):
     """One generation, ready for queries. It only multiplies, adds, filters and sorts.
 
@@ -93,6 +101,11 @@ class Index(Protocol):
 
     def backfill(self, queries: Queries, order: Order, depth: int) -> Ints:
         """Queries down: the first items of all clusters."""
+
+    def offers(self, items: Ints, rules: Rules) -> Offers: ...
+
+    def sums(self, terms: Terms, items: Ints) -> Floats:
+        """One query's score for each of these items, before any rule."""
 
     def weights(self, terms: Terms, items: Ints) -> Floats:
         """W, with these items down and the terms across."""

@@ -1,8 +1,9 @@
 """Histories -> lists. A request is a batch of one.
 
-history, cut to `recent` -> q -> candidates -> the ranker -> further matches -> backfill -> caps
+history, cut to `recent` -> q -> candidates -> the ranker -> further matches -> backfill -> caps -> pins
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -27,12 +28,23 @@ class Question(NamedTuple):
     queries: Queries
 
 
+def answered(index: Index, histories: Histories, plan: Plan, lookup: Lookup) -> tuple[Question, Lists]:
+    """The whole pipeline."""
+    question = question_of(index, histories, plan)
+    lists = lists_for(index, question, plan, lookup)
+    if plan.pins:
+        lists = with_pins(lists, index.numbers(list(plan.pins)), plan.pins.values())
+    return question, lists
+
+
 def question_of(index: Index, histories: Histories, plan: Plan) -> Question:
     manifest, settings = index.generation.manifest, plan.settings
     excluded = seen(histories, manifest, settings)
     if plan.exclude:
         excluded = excluded.beside(Ragged.repeated(index.numbers(plan.exclude), histories.queries))
     histories, terms = windowed(histories, manifest, settings)
+    if plan.block is not None:
+        terms = terms._replace(block=np.full_like(terms.block, plan.block))
     return Question(histories, Queries(terms, excluded, plan.rules, probed(index, terms, settings.probe)))
 
 
@@ -40,7 +52,7 @@ def lists_for(index: Index, question: Question, plan: Plan, lookup: Lookup | Non
     """Each query's first `plan.depth` hits. Caps need the `lookup` of properties."""
     queries = question.queries
     head = None
-    if _is_ranked(index, plan):
+    if is_ranked(index, plan):
         head = ranker.ranked(index, question.histories, queries, plan)
     if plan.caps and lookup:
         return _capped(index, queries, head, plan, lookup)
@@ -49,11 +61,22 @@ def lists_for(index: Index, question: Question, plan: Plan, lookup: Lookup | Non
 
 def query_chunks(lengths: Ints, index: Index, plan: Plan) -> list[Ints]:
     """Queries with histories of these lengths, in batches that stay within the CPU's caches."""
-    return chunks(lengths + plan.depth + (WORK_OF_RANKING if _is_ranked(index, plan) else 0), WORK_PER_CHUNK)
+    return chunks(lengths + plan.depth + (WORK_OF_RANKING if is_ranked(index, plan) else 0), WORK_PER_CHUNK)
 
 
-def _is_ranked(index: Index, plan: Plan) -> bool:
+def is_ranked(index: Index, plan: Plan) -> bool:
     return plan.settings.rerank and index.generation.manifest.has_ranker
+
+
+def with_pins(lists: Lists, items: Ints, positions: Iterable[int]) -> Lists:
+    """Put each item at its position in every list, or at the end of a shorter one. Positions must rise."""
+    columns = np.arange(lists.items.shape[1])
+    for item, position in zip(items.tolist(), positions, strict=True):
+        place = np.minimum(position - 1, (lists.items != NOTHING).sum(axis=1, keepdims=True))
+        source = columns - (columns > place)
+        moved_items, moved_scores = (np.take_along_axis(part, source, axis=1) for part in lists)
+        lists = Lists(np.where(columns == place, item, moved_items), moved_scores * (columns != place))
+    return lists
 
 
 def _continued(index: Index, queries: Queries, head: ranker.Ranked | None, plan: Plan) -> Lists:
@@ -79,7 +102,7 @@ def _capped(index: Index, queries: Queries, head: ranker.Ranked | None, plan: Pl
     page = plan._replace(depth=2 * plan.depth + (head.lists.items.shape[1] if head else 0))
     first_pages = _continued(index, queries, head, page)
     for row, (items, scores) in enumerate(zip(*first_pages, strict=True)):
-        caps, rows = Caps(plan.caps, lookup), np.array([row])
+        caps, rows = Caps(plan.caps, lookup, taken=list(plan.pins)), np.array([row])
         query = queries.take(rows)
         while True:
             found = items[items != NOTHING]

@@ -26,10 +26,14 @@ class Plan(NamedTuple):
     exclude: Sequence[str] = ()
     caps: Mapping[str, int] = MappingProxyType({})
     """Property -> how many hits may share one of its values."""
+    pins: Mapping[str, int] = MappingProxyType({})
+    """Item -> its position from 1, by position. These are available, and are among the excluded too."""
+    block: int | None = None
+    """The block of W that every term is in, if it is not that of the term's action."""
 
     @classmethod
-    def of(cls, request: Page, index: Index, settings: QuerySettings) -> "Plan":
-        """`settings` are the ones that the request overrides."""
+    def of(cls, request: Page, index: Index, settings: QuerySettings, without: Sequence[str] = ()) -> "Plan":
+        """`settings` are the ones that the request overrides. `without` is excluded beside its own."""
         given, kinds = request.model_fields_set, index.kinds
         if changes := {name: getattr(request, name) for name in given & QUERY_SETTINGS}:
             if "weights" in changes:
@@ -40,10 +44,18 @@ class Plan(NamedTuple):
         plan = cls(settings, order_of(kinds, settings.backfill), depth)
         if given & RULES:
             plan = plan._replace(rules=rules_of(kinds, request.where, request.where_not, request.boost))
-        if request.exclude:
-            plan = plan._replace(exclude=request.exclude)
+        if request.exclude or without:
+            plan = plan._replace(exclude=[*without, *(request.exclude or ())])
+        if request.pin:
+            plan = plan._pinning(request.pin, index)
         if request.max_per:
             plan = plan._replace(
                 caps={known_property(kinds, name): cap for name, cap in request.max_per.items()}
             )
         return plan
+
+    def _pinning(self, wanted: Mapping[str, int], index: Index) -> "Plan":
+        named = sorted(wanted.keys() - set(self.exclude), key=wanted.__getitem__)
+        boosts = index.offers(index.numbers(named), self.rules).boosts
+        pins = {item: wanted[item] for item, boost in zip(named, boosts, strict=True) if boost}
+        return self._replace(pins=pins, exclude=[*self.exclude, *pins])

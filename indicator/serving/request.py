@@ -116,6 +116,10 @@ class Request(BaseModel):
     boost: Annotated[dict[str, Any] | None, _rule("boost")] = None
     """Property -> value -> multiplier. Below 1 it demotes."""
 
+    @property
+    def stored_user(self) -> str | None:
+        return None
+
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
         """Validate a caller's keywords. The error names the one at fault."""
@@ -177,6 +181,10 @@ class ForUser(Weighing):
     """A user whose history is stored."""
     history: Passed = None
     """Items, oldest first; or such a list for each action."""
+
+    @property
+    def stored_user(self) -> str | None:
+        return self.user
 
 
 class Personal(FromAllItems, Weighing):

@@ -9,10 +9,10 @@ from indicator.data.properties import Facets, Kind
 from indicator.model.manifest import Generation
 from indicator.model.model import Model
 from indicator.model.network import SIGNAL_VALUES, Network
-from indicator.serving.index import Candidates, Lists, Queries, Terms
+from indicator.serving.index import Candidates, Lists, Offers, Queries, Terms
 from indicator.serving.memory import candidates, scoring
 from indicator.serving.memory.filters import Filters
-from indicator.serving.rules import Order
+from indicator.serving.rules import Order, Rules
 
 EVERYWHERE = np.empty((0, 0), bool)
 
@@ -70,6 +70,18 @@ class MemoryIndex:
         firsts = np.full((queries.size, depth), NOTHING, np.int32)
         scoring.first_of(ordered, *queries.excluded, np.zeros(len(self.filters.items), np.int32), firsts)
         return firsts
+
+    def offers(self, items: Ints, rules: Rules) -> Offers:
+        return Offers(items, _picked(self.filters.factors(rules), items))
+
+    def sums(self, terms: Terms, items: Ints) -> Floats:
+        scratch = self._scratch()
+        offsets, columns, weights, _, unit = self._matrix
+        found = scoring.add_up(offsets, columns, weights, *terms[1:], scratch.sums, scratch.matched)
+        sums = _picked(scratch.sums, items).astype(np.float32)
+        scratch.sums[scratch.matched[:found]] = 0
+        self._idle.append(scratch)
+        return sums.astype(np.float64) * unit
 
     def weights(self, terms: Terms, items: Ints) -> Floats:
         rows, is_term = self._rows(terms)
@@ -132,3 +144,11 @@ class MemoryIndex:
             return self._idle.pop()
         except IndexError:
             return scoring.Scratch.of(len(self.model.items))
+
+
+def _picked(values: Floats, items: Ints) -> Floats:
+    """The items' values, and 0 for those that have none."""
+    has_value = (items >= 0) & (items < len(values))
+    picked = np.zeros(len(items), values.dtype)
+    picked[has_value] = values[items[has_value]]
+    return picked

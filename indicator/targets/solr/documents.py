@@ -90,13 +90,14 @@ def _ranker_rows(model: Model) -> Iterator[tuple[str, str]]:
     traits["item"], traits["traits"] = np.arange(len(traits)), model.traits
     for place, item in enumerate(model.items):
         yield fields.TRAITS + item, _packed(traits[place : place + 1])
-    links = np.empty(model.weights.nnz, fields.link_type(model.signals.shape[1]))
+    links = np.empty(len(model.signals), fields.link_type(model.signals.shape[1]))
     links["item"], links["weight"], links["signals"] = (
-        model.weights.indices,
-        model.weights.data,
+        model.weights.indices[: len(links)],
+        model.weights.data[: len(links)],
         model.signals,
     )
-    for term, (start, stop) in zip(_terms(model), pairwise(model.weights.indptr.tolist()), strict=True):
+    of_actions = model.weights.indptr[: len(model.manifest.actions) * len(model.items) + 1]
+    for term, (start, stop) in zip(_terms(model), pairwise(of_actions.tolist()), strict=False):
         if start < stop:
             yield fields.LINKS + term, _packed(links[start:stop])
 
@@ -107,6 +108,4 @@ def _packed(rows: NDArray[np.void]) -> str:
 
 def _terms(model: Model) -> Iterator[str]:
     """The term of each row of W."""
-    return (
-        fields.term(action, item) for action in range(len(model.manifest.actions)) for item in model.items
-    )
+    return (fields.term(block, item) for block in range(model.manifest.blocks) for item in model.items)

@@ -16,8 +16,8 @@ MODEL_KEYS = (RANKER, MODEL_PART, ROUTE, LINKS, TRAITS)
 """The key prefixes of the model in a generation's store."""
 
 
-def term(action: int, item: str) -> str:
-    return f"{action}_{to_hex(item)}"
+def term(block: int, item: str) -> str:
+    return f"{block}_{to_hex(item)}"
 
 
 def link_type(signals: int) -> np.dtype[np.void]:
@@ -37,8 +37,8 @@ def shard(number: int) -> str:
     return f"shard{number + 1}"
 
 
-def any_of(items: Iterable[str]) -> str:
-    return "{!terms f=id}" + ",".join(map(to_hex, items))
+def any_of(items: Iterable[str], *, cached: bool = True) -> str:
+    return f"{{!terms f=id{'' if cached else ' cache=false'}}}" + ",".join(map(to_hex, items))
 
 
 def clause(condition: Condition) -> str:

@@ -13,8 +13,8 @@ from indicator.data.properties import Kind
 from indicator.errors import StaleError
 from indicator.model.manifest import Generation
 from indicator.model.network import SIGNAL_VALUES, Network
-from indicator.serving.index import Candidates, Lists, Queries, Terms
-from indicator.serving.rules import Order
+from indicator.serving.index import Candidates, Lists, Offers, Queries, Terms
+from indicator.serving.rules import Order, Rules
 from indicator.targets import catalogue
 from indicator.targets.solr import fields, select
 from indicator.targets.solr.cache import RankerCache
@@ -83,6 +83,26 @@ class SolrIndex:
             page = self._first(queries, row, parameters, depth)
             firsts[row, : len(page)] = self.numbers([item for item, _ in page])
         return firsts
+
+    def offers(self, items: Ints, rules: Rules) -> Offers:
+        ids = self.ids(items)
+        documents = self._select(select.offered(ids, rules)) if ids else []
+        boosts = {from_hex(found["id"]): found.get("boost", 1.0) for found in documents}
+        return Offers(items, np.array([boosts.get(item, 0.0) for item in ids], np.float32))
+
+    def sums(self, terms: Terms, items: Ints) -> Floats:
+        ids = self.ids(items)
+        documents = []
+        if ids and len(terms.item):
+            parameters = select.by_sum(self._names(terms), terms.weight.tolist(), Rules())
+            parameters |= {
+                "fq": fields.any_of(ids, cached=False),
+                "fl": "id,score,generation",
+                "rows": len(ids),
+            }
+            documents = self._select(parameters)
+        scores = {from_hex(found["id"]): found["score"] for found in documents}
+        return np.array([scores.get(item, 0.0) * self.generation.manifest.unit for item in ids])
 
     def weights(self, terms: Terms, items: Ints) -> Floats:
         ids = self.ids(items)

@@ -55,6 +55,12 @@ def by_order(order: Order, rules: Rules) -> Parameters:
     return _boosts(rules) | {"q": "*:*", "sort": f"{sort},id asc"}
 
 
+def offered(items: Collection[str], rules: Rules) -> Parameters:
+    """Those of the items that the rules allow, each with its boost."""
+    returned = "id,generation,boost:product($boost,1)" if rules.boosts else "id,generation"
+    return filtered(_boosts(rules) | {"q": fields.any_of(items), "fl": returned}, rules, (), len(items))
+
+
 def filtered(parameters: Parameters, rules: Rules, excluded: Collection[str], count: int) -> Parameters:
     """The search within the rules. It gives `count` hits once the caller has dropped the excluded ones."""
     filters = [

@@ -1,0 +1,122 @@
+"""Each placement's request -> its hits."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from indicator.data.actions import own_name
+from indicator.data.histories import Histories, followed_by
+from indicator.data.history import History
+from indicator.errors import UnknownNameError
+from indicator.model.manifest import Placement
+from indicator.serving import given
+from indicator.serving.caps import Lookup
+from indicator.serving.hits import Hit, hits_of
+from indicator.serving.index import Index
+from indicator.serving.pipeline import answered, question_of
+from indicator.serving.plan import Plan
+from indicator.serving.request import (
+    BuyAgain,
+    ForUser,
+    FromAllItems,
+    Rank,
+    Recommend,
+    Request,
+    SearchBoost,
+    Similar,
+    Together,
+)
+from indicator.settings import QuerySettings
+
+PLAIN_SUM = {"recent": "all", "decay": 0.0, "weights": {}, "exclude_seen": False, "rerank": False}
+
+
+class Context(NamedTuple):
+    """What a request is answered from."""
+
+    source: Index
+    stored: History
+    """The history of the request's user."""
+    settings: QuerySettings
+    lookup: Lookup
+
+
+def hits_for(request: Request, context: Context) -> list[Hit]:
+    return _PLACEMENTS[type(request)](request, context)
+
+
+def _recommend(request: Recommend, context: Context) -> list[Hit]:
+    index, stored, settings, lookup = context
+    histories = _histories(index, stored, request)
+    plan = Plan.of(request, index, settings)
+    return hits_of(index, *answered(index, histories, plan, lookup), plan, request, lookup)
+
+
+def _similar(request: Similar, context: Context) -> list[Hit]:
+    return _near(request.item, ("similar",), request, context)
+
+
+def _together(request: Together, context: Context) -> list[Hit]:
+    return _near(request.items, ("together", "similar"), request, context)
+
+
+def _near(
+    items: Sequence[str], placements: Sequence[Placement], request: FromAllItems, context: Context
+) -> list[Hit]:
+    """The sum of the items' rows, in the first of the placements' blocks that the model has."""
+    index, _, settings, lookup = context
+    manifest = index.generation.manifest
+    cart = Histories.of({manifest.primary: {item: [0] for item in items}}, index.numbers, timed=True)
+    plan = Plan.of(request, index, settings.model_copy(update=PLAIN_SUM), without=items)
+    plan = plan._replace(block=manifest.block_of(placements))
+    return hits_of(index, *answered(index, cart, plan, lookup), plan, request, lookup)
+
+
+def _buy_again(request: BuyAgain, context: Context) -> list[Hit]:
+    index, stored, settings, lookup = context
+    histories = _histories(index, stored, request)
+    plan = Plan.of(request, index, settings.model_copy(update={"recent": "all", "exclude_seen": False}))
+    question = question_of(index, histories, plan)
+    ids, lists = given.bought(index, histories, question, plan, lookup)
+    return hits_of(index, question, lists, plan, request, lookup, among=ids)
+
+
+def _rank(request: Rank, context: Context) -> list[Hit]:
+    index, stored, settings, lookup = context
+    plan = Plan.of(request, index, settings.model_copy(update={"exclude_seen": False}))
+    question = question_of(index, _histories(index, stored, request), plan)
+    plan = plan._replace(pins={item: at for item, at in plan.pins.items() if item in request.items})
+    ids, lists = given.listed(index, request.items, question, plan, lookup)
+    return hits_of(index, question, lists, plan, request, lookup, among=ids)
+
+
+def _search_boost(request: SearchBoost, context: Context) -> list[Hit]:
+    """People search for what they have bought before, and best-sellers are nobody's own taste."""
+    shared = request.model_fields_set & Recommend.model_fields.keys()
+    options = {"k": request.k, "backfill": "none", "exclude_seen": False}
+    options |= {name: getattr(request, name) for name in shared}
+    return _recommend(Recommend.model_construct(None, **options), context)
+
+
+def _histories(index: Index, stored: History, request: ForUser) -> Histories:
+    manifest = index.generation.manifest
+    history = stored
+    if request.history:
+        passed = {
+            own_name(action, manifest.actions, manifest.primary) if action else manifest.primary: items
+            for action, items in request.history.items()
+        }
+        history = followed_by(stored, passed)
+    if request.weights and request.weights.keys().isdisjoint((*manifest.actions, *history)):
+        named, known = min(request.weights), list(manifest.actions)
+        raise UnknownNameError(f"The model has no action {named!r:.80}. Its actions: {known}.")
+    return Histories.of(history or {manifest.primary: {}}, index.numbers, timed=bool(stored))
+
+
+_PLACEMENTS: dict[type[Request], Callable[[Any, Context], list[Hit]]] = {
+    Recommend: _recommend,
+    Similar: _similar,
+    Together: _together,
+    BuyAgain: _buy_again,
+    Rank: _rank,
+    SearchBoost: _search_boost,
+}
