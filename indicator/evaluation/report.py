@@ -6,7 +6,7 @@ import io
 from importlib.resources import files
 from pathlib import Path
 
-import jinja2
+from indicator.evaluation.pages import render
 
 from indicator.core.output import for_spreadsheet, write_text
 from indicator.evaluation import charts
@@ -31,12 +31,6 @@ def _tables(report: Report) -> str:
 
 
 def _page(report: Report) -> str:
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters["as_image"] = lambda svg: (
-        "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
-    )
-    template = environment.from_string(files(__package__).joinpath("report.html").read_text(encoding="utf-8"))
     protocols = list(dict.fromkeys(row.protocol for row in report.rows))
-    return template.render(
-        report=report, protocols=protocols, k=report.settings.evaluation.k, charts=charts, label=label
-    )
+    k = report.settings.evaluation.k
+    return render("report.html", report=report, protocols=protocols, k=k, charts=charts, label=label)

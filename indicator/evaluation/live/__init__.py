@@ -1,0 +1,1 @@
+"""Live experiments: compare query settings on real customers."""
