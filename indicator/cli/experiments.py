@@ -51,7 +51,11 @@ def report(
     if json:
         print(found.model_dump_json(indent=1))
     else:
-        print(for_terminal(found.summary), *(f"Warning: {for_terminal(one)}" for one in found.warnings), sep="\n")
+        print(
+            for_terminal(found.summary),
+            *(f"Warning: {for_terminal(one)}" for one in found.warnings),
+            sep="\n",
+        )
         print()
         printing.table(*table(found))
         print("\nIn brackets: the 95% interval of the gain over the first arm.")

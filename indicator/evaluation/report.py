@@ -1,15 +1,12 @@
 """Write a report as report.html, report.json and tables.csv."""
 
-import base64
 import csv
 import io
-from importlib.resources import files
 from pathlib import Path
-
-from indicator.evaluation.pages import render
 
 from indicator.core.output import for_spreadsheet, write_text
 from indicator.evaluation import charts
+from indicator.evaluation.pages import render
 from indicator.evaluation.results import Report, Row
 from indicator.evaluation.tables import label
 

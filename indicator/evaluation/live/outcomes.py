@@ -28,7 +28,9 @@ class Purchases(NamedTuple):
     def recorded(cls, rows: pa.Table, manifest: Manifest) -> "Purchases":
         """A purchase with no value adds none."""
         actions = pc.unique(rows["action"])
-        rows = rows.filter(pc.is_in(rows["action"], actions.filter(_is_primary(actions.to_pylist(), manifest))))
+        rows = rows.filter(
+            pc.is_in(rows["action"], actions.filter(_is_primary(actions.to_pylist(), manifest)))
+        )
         buyers = rows["user"].combine_chunks().dictionary_encode()
         value = rows["value"].fill_null(0).to_numpy() if rows["value"].null_count < len(rows) else None
         time = rows["time"].cast(pa.int64()).to_numpy()
@@ -53,7 +55,9 @@ class Outcomes(NamedTuple):
     """How many users a merge has moved to another arm."""
 
 
-def outcomes_of(live: Store, experiment: Experiment, merged: Mapping[str, str], bought: Purchases) -> Outcomes:
+def outcomes_of(
+    live: Store, experiment: Experiment, merged: Mapping[str, str], bought: Purchases
+) -> Outcomes:
     """A customer and their visitors are one user, who stays with the first of their entries.
 
     That arm was drawn by chance. One that a login brings may follow from wanting to buy.

@@ -24,7 +24,9 @@ def table(report: ExperimentReport) -> tuple[list[str], list[list[str]]]:
 
 def page(report: ExperimentReport) -> str:
     header, rows = table(report)
-    return render("experiment.html", title=f"Experiment: {report.name}", report=report, header=header, rows=rows)
+    return render(
+        "experiment.html", title=f"Experiment: {report.name}", report=report, header=header, rows=rows
+    )
 
 
 def _cell(arm: ArmResult, figure: str) -> str:

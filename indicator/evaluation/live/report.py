@@ -3,14 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-
 from indicator.core.output import write_text
-from indicator.data.actions import own_name
 from indicator.errors import IndicatorError
 from indicator.evaluation.live.outcomes import Purchases, outcomes_of
 from indicator.evaluation.live.page import page
 from indicator.evaluation.live.verdict import ExperimentReport, report_of
-from indicator.model.manifest import Manifest
 from indicator.reading.log import Source, read_log
 from indicator.settings import Config, Settings
 from indicator.targets.experiment import latest

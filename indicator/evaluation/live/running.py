@@ -72,7 +72,9 @@ def _experiment(described: ExperimentFile, index: Index) -> Experiment:
         except IndicatorError as error:
             raise IndicatorError(f"in [arms.{name}]: {error}") from None
     shares = _shares([arm.share for arm in settings.values()])
-    arms = [Arm(name, share, arm.changes) for (name, arm), share in zip(settings.items(), shares, strict=True)]
+    arms = [
+        Arm(name, share, arm.changes) for (name, arm), share in zip(settings.items(), shares, strict=True)
+    ]
     varied = sorted({setting for arm in arms for setting in arm.changes})
     return Experiment(described.name, arms, varied, started=now())
 

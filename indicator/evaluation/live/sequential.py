@@ -49,7 +49,9 @@ def growth_needed(variance: float, users: int, gap: float, alpha: float) -> floa
 
 def is_out_of_proportion(count: int, users: int, share: float, alpha: float) -> bool:
     """Whether `count` of these users is too far from the share to be chance."""
-    return users > 0 and abs(count - users * share) > reach(users, alpha) * math.sqrt(users * share * (1 - share))
+    return users > 0 and abs(count - users * share) > reach(users, alpha) * math.sqrt(
+        users * share * (1 - share)
+    )
 
 
 def _standard_error(first: Floats, second: Floats) -> float:

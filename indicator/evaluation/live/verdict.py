@@ -89,7 +89,9 @@ def _figures(outcomes: Outcomes, arm: int) -> dict[str, Floats]:
     return figures if outcomes.value is None else figures | {"value_per_user": outcomes.value[is_own]}
 
 
-def _result(share: float, own: Mapping[str, Floats], control: Mapping[str, Floats], alpha: float) -> ArmResult:
+def _result(
+    share: float, own: Mapping[str, Floats], control: Mapping[str, Floats], alpha: float
+) -> ArmResult:
     users = len(own["conversion"])
     means: dict[str, Any] = {name: values.sum() / max(users, 1) for name, values in own.items()}
     gains = {}
