@@ -10,6 +10,9 @@ from indicator.errors import IndicatorError, UnavailableError
 
 if TYPE_CHECKING:
     from indicator.evaluation.evaluate import evaluate as evaluate
+    from indicator.evaluation.live.report import experiment_report as experiment_report
+    from indicator.evaluation.live.running import start_experiment as start_experiment
+    from indicator.evaluation.live.running import stop_experiment as stop_experiment
     from indicator.evaluation.tuning import tune as tune
     from indicator.model.model import Model as Model
     from indicator.reading.log import read_events as read_events
@@ -36,11 +39,14 @@ _HOMES = {
     "restore": "workflows.backup",
     "batch": "workflows.batch",
     "evaluate": "evaluation.evaluate",
+    "experiment_report": "evaluation.live.report",
     "export": "workflows.export",
     "publish": "workflows.train",
     "read_events": "reading.log",
     "rollback": "targets.generations",
+    "start_experiment": "evaluation.live.running",
     "status": "targets.generations",
+    "stop_experiment": "evaluation.live.running",
     "train": "workflows.train",
     "tune": "evaluation.tuning",
 }
