@@ -1,7 +1,7 @@
 """The nine tasks that quality is measured on. Each holds out the latest 10% of a real log.
 
 holdout  One query per user, at the cut, for all the new items that they go on to buy.
-replay   Queries at seeded moments after the cut, from all that the user did before, for that moment's new items.
+replay   Queries at seeded moments after the cut, from the user's earlier events, for the new items then.
 click    The same, where a user is a session.
 basket   The same, but items that the user has bought before count too.
 funnel   The same as replay, on a log that also has views, favourites and carts.
@@ -29,7 +29,7 @@ K = 10
 PRIMARY = "purchase"
 TRAINING_SHARE = 0.9
 FEWEST_MOMENTS, USUAL_QUERIES, MOST_QUERIES = 3, 3_000, 6_000
-"""A user gets more than the fewest moments where the users are too few to give the usual number of queries."""
+"""Where users are too few for the usual number of queries, each gets more than the fewest moments."""
 
 
 @dataclass(frozen=True, eq=False)

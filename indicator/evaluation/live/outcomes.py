@@ -82,9 +82,12 @@ def outcomes_of(
 
     names = [arm.name for arm in experiment.arms]
     arms = np.array([names.index(arm) for _, arm in first.values()], np.int64)
-    purchases = np.bincount(user[counts], minlength=len(first)).astype(np.float64)
-    value = None if bought.value is None else np.bincount(user[counts], bought.value[counts], len(first))
-    return Outcomes(arms, purchases, value, len(switched))
+
+    def per_user(amounts: Floats) -> Floats:
+        return np.bincount(user[counts], amounts[counts], len(first)).astype(np.float64)
+
+    value = None if bought.value is None else per_user(bought.value)
+    return Outcomes(arms, per_user(np.ones(len(user))), value, len(switched))
 
 
 def _is_primary(actions: Sequence[str], manifest: Manifest) -> Mask:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
-from typing import Any
 
 import numpy as np
 
@@ -41,7 +40,7 @@ class ArmResult(Frozen):
     conversion: float
     """The share of users with a purchase."""
     purchases_per_user: float
-    value_per_user: float | None
+    value_per_user: float | None = None
     gains: dict[str, Gain]
     """By the name of each figure above. The control has none."""
 
@@ -93,7 +92,7 @@ def _result(
     share: float, own: Mapping[str, Floats], control: Mapping[str, Floats], alpha: float
 ) -> ArmResult:
     users = len(own["conversion"])
-    means: dict[str, Any] = {name: values.sum() / max(users, 1) for name, values in own.items()}
+    means = {name: values.sum() / max(users, 1) for name, values in own.items()}
     gains = {}
     if own is not control and users and len(control["conversion"]):
         for name in own:
@@ -102,7 +101,7 @@ def _result(
             if name != "conversion" and buyers < FEWEST_BUYERS:
                 low = high = None
             gains[name] = Gain(mean=mean, low=low, high=high)
-    return ArmResult(share=share, users=users, gains=gains, **{"value_per_user": None} | means)
+    return ArmResult(share=share, users=users, gains=gains, **means)
 
 
 def _winner(arms: Mapping[str, ArmResult]) -> str | None:
