@@ -2,6 +2,7 @@ import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from unittest.mock import patch
 
@@ -167,6 +168,13 @@ def test_a_history_keeps_an_items_latest_times_and_the_log_keeps_all(module_targ
     wanted = [(START + hour * 3_600) * 10**6 for hour in range(599, 599 - TIMES_PER_ITEM, -1)]
     assert times_of(shop, "regular") == {"a0": wanted}
     assert len(indicator.recorded(module_target, "regular")) == 600
+
+
+def test_what_a_request_reads_stops_growing_with_a_users_events(shop):
+    shop.record([("busy bee", f"i{n % 200}", None, START + n) for n in range(5_000)])
+    times = times_of(shop, "busy bee")
+    assert len(times) == 200
+    assert sorted(chain(*times.values())) == [(START + n) * 10**6 for n in range(3_800, 5_000)]
 
 
 def test_more_items_than_the_bound_at_one_time_lose_nothing(shop):

@@ -17,7 +17,7 @@ from indicator.errors import IndicatorError
 from indicator.limits import MAX_ACTIONS, MAX_REQUEST_IDS
 from indicator.targets.histories.event import Event, Row, row_of
 from indicator.targets.histories.keys import ACTIONS, ERASED, LOG, USER, user_key
-from indicator.targets.histories.times import bounded, now, union
+from indicator.targets.histories.times import bounded, now, union, with_latest_repeats
 from indicator.targets.store import Document, Store
 
 ROWS_PER_PAGE = 256
@@ -84,7 +84,7 @@ def summed_up(user: str, count: int, history: History, document: Document) -> Do
         "id": user,
         "began": document.get("began") or now(),
         "events": max(count, document.get("events", 0)),
-        "history": bounded(union(document.get("history", {}), history)),
+        "history": with_latest_repeats(bounded(union(document.get("history", {}), history))),
     }
 
 

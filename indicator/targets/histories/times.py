@@ -16,6 +16,8 @@ ZONE_SLACK = 15 * 3_600 * SECOND
 IMPOSSIBLY_FAR = 365 * DAY
 MOST_ITEMS = MAX_STORED_ITEMS + MAX_REQUEST_IDS
 """Items that share a time have no oldest, so a history may pass its bound by one call's worth of them."""
+MOST_REPEATS = 1_000
+"""Of a user's recorded events that a request reads. So its cost follows their items, not their events."""
 
 
 def now() -> int:
@@ -111,6 +113,20 @@ def times_in(history: History, item: str | None = None) -> list[int]:
 def bounded(history: History) -> History:
     """For each action, the items of the latest `MAX_STORED_ITEMS` moments."""
     return {action: _latest(items) for action, items in history.items()}
+
+
+def with_latest_repeats(history: History) -> History:
+    """For each action, every item's latest time, and about the latest `MOST_REPEATS` of the other times."""
+    kept = dict(history)
+    for action, items in history.items():
+        repeats = [time for times in items.values() for time in times[1:]]
+        if len(repeats) > MOST_REPEATS:
+            oldest = sorted(repeats)[-MOST_REPEATS]
+            kept[action] = {
+                item: [times[0], *(time for time in times[1:] if time >= oldest)]
+                for item, times in items.items()
+            }
+    return kept
 
 
 def _latest(items: dict[str, list[int]]) -> dict[str, list[int]]:
