@@ -31,7 +31,11 @@ def record(
 @app.command()
 def retract(target: options.Target, user: User, items: Ids) -> None:
     """Take items out of a user's history, after a return or a mistake."""
-    indicator.Recommender(target).retract(user, items)
+    shop = indicator.Recommender(target)
+    known = set().union(*shop.history(user).values())
+    shop.retract(user, items)
+    if unknown := [item for item in items if item not in known]:
+        log.warning("Not in the user's history: %s", ", ".join(map(repr, unknown)))
 
 
 @app.command()

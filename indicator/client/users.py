@@ -1,5 +1,6 @@
 """Record, read, amend and erase what users did."""
 
+import logging
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
@@ -7,12 +8,14 @@ from typing import Any
 from indicator.client.connection import Connection
 from indicator.core.arguments import Id, as_id, as_ids
 from indicator.data.history import History
-from indicator.errors import IndicatorError
+from indicator.errors import DamagedError, IndicatorError
 from indicator.serving.index import Index
 from indicator.targets.histories import amend, log
 from indicator.targets.histories.event import Event
 from indicator.targets.histories.stored import Customer, customer_of, history_of
 from indicator.targets.store import Store
+
+logger = logging.getLogger(__name__)
 
 
 class UserMethods(Connection):
@@ -36,6 +39,7 @@ class UserMethods(Connection):
             events = [Event(user_id, one, action, time, value, order) for one in as_ids(item, "item")]
         else:
             events = _events(user, action=action, time=time, value=value, order=order)
+        self._target.prepare()
         index = self._target.index(fresh=any(event.action is None for event in events))
         manifest = index.generation.manifest
         for visitor in log.record(self._target.live, events, manifest.primary, manifest.actions):
@@ -51,7 +55,9 @@ class UserMethods(Connection):
 
     def merge(self, visitor: Id, into: Id) -> None:
         """Join a visitor's history to a customer's. The visitor's id then stands for the customer."""
-        amend.merge(self._target.live, as_id(visitor, "visitor"), as_id(into, "customer"))
+        visitor_id, customer_id = as_id(visitor, "visitor"), as_id(into, "customer")
+        self._target.prepare()
+        amend.merge(self._target.live, visitor_id, customer_id)
 
     def retract(self, user: Id, item: Id | Iterable[Id]) -> None:
         """Take items out of a user's history under every action, now and after retraining.
@@ -61,6 +67,7 @@ class UserMethods(Connection):
         user_id, items = as_id(user, "user"), as_ids(item, "item")
 
         def take_out(index: Index) -> None:
+            self._target.prepare()
             customer = customer_of(self._target.live, user_id)
             amend.retract(self._target.live, customer, items, self._history_for(index, customer))
 
@@ -76,12 +83,13 @@ class UserMethods(Connection):
 
         def erase(index: Index) -> None:
             nonlocal was_known
+            self._target.prepare()
             live = self._target.live
             amend.hand_over(live, user_id)
             customer = customer_of(live, user_id)
-            was_known |= amend.note_erasure(live, customer, self._snapshots(index))
+            was_known |= amend.note_erasure(live, customer, self._snapshots(index, customer))
             # Listed again: a generation that is completed after the note applies it by itself.
-            amend.erase(live, customer, self._snapshots(index))
+            amend.erase(live, customer, self._snapshots(index, customer))
 
         self._on_serving(erase)
         return was_known
@@ -94,9 +102,19 @@ class UserMethods(Connection):
         snapshot = self._target.snapshot(index.generation.name).get(customer.members)
         return history_of(customer, snapshot, index.generation.manifest)
 
-    def _snapshots(self, index: Index) -> list[Store]:
-        names = {generation.name for generation in self._target.generations()}
-        return [self._target.snapshot(name) for name in names | {index.generation.name}]
+    def _snapshots(self, index: Index, customer: Customer) -> list[Store]:
+        """Those that can be read. A damaged one must not hold up the rest of an erasure."""
+        snapshots = []
+        for name in {index.generation.name, *(generation.name for generation in self._target.generations())}:
+            try:
+                self._target.snapshot(name).get([customer.key])
+            except DamagedError:
+                logger.warning(
+                    "Generation %s is damaged and may hold the user. Train again to remove it", name
+                )
+            else:
+                snapshots.append(self._target.snapshot(name))
+        return snapshots
 
 
 def _events(given: Any, **defaults: Any) -> list[Event]:

@@ -50,6 +50,16 @@ def test_recorded_co_purchases_teach_a_new_item_its_partner(target):
     assert abs(model.manifest.summary.last_event.timestamp() - time.time()) < 3_600
 
 
+def test_a_new_shop_starts_with_no_log(target):
+    shop = client(target)
+    shop.record(CO_PURCHASES)
+    shop.update_items([{"item": "a0", "title": "Mug"}])
+    assert ids(shop.recommend("new0")) == ["a0"]
+    shop.record([(user, item, None, moment) for user, item, moment, _ in ROWS])
+    assert retrain(target, None).manifest.summary.users == 350
+    assert ids(shop.similar("novelty", k=1)) == ["c7"]
+
+
 def test_a_few_events_of_today_leave_an_old_logs_trends_as_they_were(folder):
     rising = [(f"u{n}", "rising", START + 100 * DAY + n, "purchase") for n in range(20)]
     client(folder).record([("today", "a0"), ("today", "a1"), ("in 1970", "a0", None, 0)])
