@@ -3,16 +3,19 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from indicator.core.frozen import Frozen
 from indicator.core.vocabulary import Items
+from indicator.data.actions import own_name
 from indicator.data.properties import Kind
 from indicator.errors import DamagedError, IndicatorError, NoModelError, UnavailableError
 from indicator.model.manifest import Generation, Manifest
 from indicator.serving.rules import order_of
 from indicator.targets import catalogue, preparing, staging
 from indicator.targets.histories import stored as history
+from indicator.targets.histories.log import recorded_actions
 from indicator.targets.store import Store
 from indicator.targets.target import PUBLISHER_TIMEOUT, Location, Target, open_target
 
@@ -31,6 +34,10 @@ class Status(Frozen):
     generations: tuple[Generation, ...]
     """Oldest first."""
     properties: dict[str, Kind]
+    last_event: datetime | None
+    """The newest event that the serving model was trained on, if its log had times."""
+    unused_actions: tuple[str, ...]
+    """Recorded actions that the serving model does not have."""
 
 
 def publish_to(
@@ -67,7 +74,7 @@ def rollback(target: Location) -> Generation:
         raise NoModelError(opened.location)
     with opened.lock() as confirm_lock:
         preparing.require_live_store(opened)
-        kept = _kept(opened)
+        kept = kept_names(opened)
         staging.settle(opened.catalogue, kept[0], confirm_lock)
         if len(kept) > 1:
             try:
@@ -85,8 +92,19 @@ def status(target: Location) -> Status:
     """The generations of a target, and which one serves."""
     opened = open_target(target, timeout=PUBLISHER_TIMEOUT)
     index = opened.index()
-    generations = tuple(opened.generations())
-    return Status(serving=index.generation.name, generations=generations, properties=dict(index.kinds))
+    manifest = index.generation.manifest
+    unused = (
+        action
+        for action in recorded_actions(opened.live)
+        if own_name(action, manifest.actions, manifest.primary) not in manifest.actions
+    )
+    return Status(
+        serving=index.generation.name,
+        generations=tuple(opened.generations()),
+        properties=dict(index.kinds),
+        last_event=manifest.summary.last_event,
+        unused_actions=tuple(unused),
+    )
 
 
 @contextmanager
@@ -114,7 +132,7 @@ def switch(target: Target, generation: Generation, confirm_lock: Callable[[], No
     target.serve(generation)
 
 
-def _kept(target: Target) -> list[str]:
+def kept_names(target: Target) -> list[str]:
     """The serving generation and its predecessor. If it cannot say which that is, all older ones."""
     serving = target.serving()
     if serving is None:
@@ -127,7 +145,7 @@ def _kept(target: Target) -> list[str]:
 
 def _fallback(target: Target, force: bool) -> Generation | None:
     """What a new model is compared with, and rolls back to: the latest whole one that has had events."""
-    for name in _kept(target):
+    for name in kept_names(target):
         try:
             generation = target.verified(name)
         except DamagedError:
@@ -142,7 +160,7 @@ def _fallback(target: Target, force: bool) -> Generation | None:
 
 def _clean_up(target: Target, confirm_lock: Callable[[], None]) -> None:
     """It looks first and confirms the lock after, so it never touches the work of a later publisher."""
-    present, kept = target.names(), _kept(target)
+    present, kept = target.names(), kept_names(target)
     confirm_lock()
     target.remove([name for name in present if name not in kept])
     staging.settle(target.catalogue, kept[0] if kept else None, confirm_lock)

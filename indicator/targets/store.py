@@ -37,3 +37,6 @@ class Store(Protocol):
 
         They come a page at a time, and without `since` in the order of their keys.
         """
+
+    def at_one_moment(self) -> Iterator[Stored]:
+        """Every document, however busy the store. If a key comes again, maybe emptied, the last counts."""

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import orjson
@@ -124,6 +125,17 @@ class SqliteStore:
                 version = rows[-1][2]
             else:
                 first = rows[-1][0] + "\0"
+
+    def at_one_moment(self) -> Iterator[Stored]:
+        """Writers wait only while SQLite copies the file's pages."""
+        with TemporaryDirectory() as folder, closing(SqliteStore(Path(folder, self._path.name))) as copy:
+            copy.create()
+            with self._turn:
+                try:
+                    self._database().backup(copy._database(), sleep=0.002)
+                except sqlite3.DatabaseError as error:
+                    raise self._failure(error) from error
+            yield from copy.scan("")
 
     def state(self) -> State:
         """While the file is still, one look at its inode and its time is enough to tell."""

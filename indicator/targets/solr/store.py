@@ -67,17 +67,24 @@ class SolrStore:
         self._solr.commit(self.collection)
 
     def scan(self, prefix: str, since: int = 0) -> Iterator[Stored]:
-        recent = f" +_version_:[{since - VERSION_SLACK} TO *]" if since else ""
-        return self._matching(f"+id:{to_hex(prefix)}*{recent}")
+        query = f"+id:{to_hex(prefix)}* {_changed_after(since) if since else ''}"
+        return (stored for stored in self._matching(query) if stored.document)
 
     def scan_except(self, prefixes: Iterable[str]) -> Iterator[Stored]:
-        return self._matching("*:* " + " ".join(f"-id:{to_hex(prefix)}*" for prefix in prefixes))
+        query = "*:* " + " ".join(f"-id:{to_hex(prefix)}*" for prefix in prefixes)
+        return (stored for stored in self._matching(query) if stored.document)
+
+    def at_one_moment(self) -> Iterator[Stored]:
+        """Another's commit may show later pages a later state, so a short scan of the changes follows."""
+        self.commit()
+        newest = {"q": "*:*", "sort": "_version_ desc", "rows": 1, "fl": "_version_"}
+        before = self._solr.read(f"{self.collection}/select", newest)["response"]["docs"]
+        yield from self.scan("")
+        yield from self._matching(_changed_after(before[0]["_version_"] if before else 0))
 
     def _matching(self, query: str) -> Iterator[Stored]:
         self.commit()
-        for found in map(_stored, self._solr.scan(self.collection, query, "id,json,_version_")):
-            if found.document:
-                yield found
+        yield from map(_stored, self._solr.scan(self.collection, query, "id,json,_version_"))
 
     def _try_change(self, keys: Sequence[str], edit: Edit) -> bool:
         """Write each document on condition that nobody else has since it was read."""
@@ -152,6 +159,10 @@ class ReplayCheckedStore(SolrStore):
 def timeout_for(batch: Sized) -> float | None:
     """A client's own timeout is meant for small writes."""
     return SLOW_WORK_TIMEOUT if len(batch) > 100 else None
+
+
+def _changed_after(version: int) -> str:
+    return f"+_version_:[{version - VERSION_SLACK} TO *]"
 
 
 def _stored(document: dict[str, Any]) -> Stored:
