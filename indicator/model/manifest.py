@@ -57,6 +57,8 @@ class Manifest(Frozen):
     """W has a block of terms for each, in this order."""
     placements: tuple[Placement, ...] = ()
     """W has a block for each of these too, after the actions'."""
+    has_titles: bool = False
+    """Whether a catalogue's titles or categories went into the model."""
     unit: float
     """The score that a stored weight of 1 stands for."""
     clusters: int

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import orjson
@@ -21,6 +21,15 @@ BEST_SELLERS = 30
 MATRIX_PARTS = ("data", "indices", "indptr")
 
 
+class Titles(NamedTuple):
+    """The catalogue's words at the time of training, by which a later item finds its nearest titles."""
+
+    words: Ints
+    """Hashes, sorted."""
+    weights: csr_array
+    """Positive int32, with the words down and the items across."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """score(i) = unit * sum over terms t of q[t] * weights[t, i]."""
@@ -29,7 +38,7 @@ class Model:
     items: list[str]
     """Every id of every action, sorted. All arrays count items in this order."""
     weights: csr_array
-    """W, as positive int32. Row `action * len(items) + j` is history item j, and columns are the hits."""
+    """W, as positive int32. Row `block * len(items) + j` is history item j, and columns are the hits."""
     scores: Mapping[str, csr_array]
     """Raw LLR by action: recommended items down, history items across."""
     buyers: Ints
@@ -48,11 +57,13 @@ class Model:
     traits: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))
     """For the ranker, a row for each item."""
     network: Network | None = None
+    titles: Titles | None = None
 
     def best_sellers(self) -> Ints:
         """The items that sell most now, best first. They are always among the ranker's candidates."""
-        best = np.argsort(-self.trending * self.offered, kind="stable")[:BEST_SELLERS]
-        return best[self.offered[best]].astype(np.int32)
+        is_sold = self.buyers > 0
+        best = np.argsort(-self.trending * is_sold, kind="stable")[:BEST_SELLERS]
+        return best[is_sold[best]].astype(np.int32)
 
     def __repr__(self) -> str:
         summary = self.manifest.summary
@@ -97,6 +108,8 @@ class Model:
             arrays |= {f"network.{name}": array for name, array in self.network._asdict().items()}
         matrices = {"weights": self.weights}
         matrices |= {f"scores{n}": self.scores[action] for n, action in enumerate(self.manifest.actions)}
+        if self.titles:
+            arrays["words"], matrices["titles"] = self.titles
         for name, matrix in matrices.items():
             arrays |= {f"{name}.{part}": getattr(matrix, part) for part in MATRIX_PARTS}
         for name, array in arrays.items():
@@ -119,4 +132,6 @@ class Model:
         if manifest.has_ranker:
             arrays |= {name: array(name) for name in RANKER_ARRAYS}
             arrays["network"] = Network(*(array(f"network.{name}") for name in Network._fields))
+        if manifest.has_titles:
+            arrays["titles"] = Titles(array("words"), matrix("titles"))
         return cls(manifest, items, matrix("weights"), scores, **arrays)

@@ -1,21 +1,22 @@
 """One list, as the caller gets it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from indicator.core.arrays import NOTHING
+from indicator.core.arrays import NOTHING, Floats, Ints
 from indicator.core.vocabulary import Value
 from indicator.serving.caps import Lookup
-from indicator.serving.index import Index, Lists
+from indicator.serving.index import Index, Lists, Terms
 from indicator.serving.pipeline import Question
 from indicator.serving.plan import Plan
 from indicator.serving.request import Page
 from indicator.serving.rules import known_property
 
 MAX_REASONS = 5
+WEIGHTS_AT_ONCE = 2_000_000
 NO_PROPERTIES: Mapping[str, Value] = MappingProxyType({})
 
 
@@ -101,9 +102,17 @@ def _with_reasons(hits: Sequence[Hit], index: Index, question: Question) -> list
     terms, histories = question.queries.terms, question.histories
     actions = histories.spread(np.array(histories.actions))
     reasons = {}
-    for item, given in zip(matched, index.weights(terms, index.numbers(matched)) * terms.weight, strict=True):
+    for item, weights in zip(matched, _columns(index, terms, index.numbers(matched)), strict=True):
+        given = weights * terms.weight
         linked = given.nonzero()[0]
         shares = given[linked] / given.sum()
         every = map(Reason, index.ids(terms.item[linked]), actions[linked].tolist(), shares.tolist())
         reasons[item] = tuple(sorted(every, key=lambda reason: (-reason.share, reason))[:MAX_REASONS])
     return [hit._replace(reasons=reasons.get(hit.item, ())) for hit in hits]
+
+
+def _columns(index: Index, terms: Terms, items: Ints) -> Iterator[Floats]:
+    """Each item's weights for the terms. They are dense, so only some items' are held at a time."""
+    step = max(1, WEIGHTS_AT_ONCE // len(terms.item))
+    for start in range(0, len(items), step):
+        yield from index.weights(terms, items[start : start + step])

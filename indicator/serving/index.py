@@ -1,6 +1,6 @@
 """What the pipeline needs from a folder or from Solr."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -106,6 +106,12 @@ class Index(Protocol):
 
     def sums(self, terms: Terms, items: Ints) -> Floats:
         """One query's score for each of these items, before any rule."""
+
+    def lacks(self, items: Ints) -> bool:
+        """Whether all of these items came to the catalogue after training, or are not in it at all."""
+
+    def nearest_titles(self, words: Collection[int], depth: int) -> tuple[Ints, Floats]:
+        """The model's items that have most of these words, by weight down and then id up."""
 
     def weights(self, terms: Terms, items: Ints) -> Floats:
         """W, with these items down and the terms across."""

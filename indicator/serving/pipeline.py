@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from indicator.core.arrays import NOTHING, Floats, Ints, Ragged, chunks
+from indicator.core.arrays import NOTHING, Floats, Ints, Ragged, chunks, lengths_of
 from indicator.data.histories import Histories
 from indicator.serving import ranker
 from indicator.serving.caps import Caps, Lookup
 from indicator.serving.index import Index, Lists, Queries
 from indicator.serving.plan import Plan
 from indicator.serving.query import probed, seen, windowed
+from indicator.serving.stand_ins import stand_ins
 
 WORK_PER_CHUNK, WORK_OF_RANKING = 60_000, 600
 """In history items."""
@@ -32,6 +33,8 @@ def answered(index: Index, histories: Histories, plan: Plan, lookup: Lookup) -> 
     """The whole pipeline."""
     question = question_of(index, histories, plan)
     lists = lists_for(index, question, plan, lookup)
+    if index.generation.manifest.has_titles and not lists.scores[:, 0].all():
+        question = _again_by_titles(index, question, lists, plan, lookup)
     if plan.pins:
         lists = with_pins(lists, index.numbers(list(plan.pins)), plan.pins.values())
     return question, lists
@@ -77,6 +80,24 @@ def with_pins(lists: Lists, items: Ints, positions: Iterable[int]) -> Lists:
         moved_items, moved_scores = (np.take_along_axis(part, source, axis=1) for part in lists)
         lists = Lists(np.where(columns == place, item, moved_items), moved_scores * (columns != place))
     return lists
+
+
+def _again_by_titles(index: Index, question: Question, lists: Lists, plan: Plan, lookup: Lookup) -> Question:
+    """Redo the lists of the queries whose items all came after training, from their nearest titles.
+
+    Return the question that explains a batch of one.
+    """
+    asked = question
+    is_unmatched = (lists.scores[:, 0] == 0) & (lengths_of(question.queries.terms.offsets) > 0)
+    for row in is_unmatched.nonzero()[0][:, None]:
+        queries = asked.queries.take(row)
+        if found := stand_ins(index, asked.histories.take(row), queries.terms, lookup):
+            histories, terms = found
+            clusters = probed(index, terms, plan.settings.probe)
+            question = Question(histories, queries._replace(terms=terms, clusters=clusters))
+            by_sum = plan._replace(settings=plan.settings.model_copy(update={"rerank": False}))
+            lists.items[row], lists.scores[row] = lists_for(index, question, by_sum, lookup)
+    return question
 
 
 def _continued(index: Index, queries: Queries, head: ranker.Ranked | None, plan: Plan) -> Lists:

@@ -31,7 +31,7 @@ MAX_SEARCH_BOOSTS = 500
 """Solr allows 1,024 clauses in a query, and the shop's own search needs some."""
 
 
-def _checked(check: Callable[[Any], Any], accepted: Any) -> PlainValidator:
+def checked(check: Callable[[Any], Any], accepted: Any) -> PlainValidator:
     """Validate with one of our own checks. `accepted` is the JSON that it takes."""
 
     def validate(given: Any) -> Any:
@@ -45,7 +45,7 @@ def _checked(check: Callable[[Any], Any], accepted: Any) -> PlainValidator:
 
 def _count(name: str, least: int, most: int = MAX_HITS) -> PlainValidator:
     accepted = Annotated[int, Field(ge=least, le=most)]
-    return _checked(lambda given: as_count(given, name, least, most), accepted)
+    return checked(lambda given: as_count(given, name, least, most), accepted)
 
 
 def _lists_by_action(history: Any) -> dict[str, list[str]]:
@@ -83,11 +83,11 @@ def _listed(given: Any) -> Any:
 
 
 AnyId = str | int
-UserId = Annotated[str | None, _checked(partial(as_id, what="user"), AnyId)]
-ITEM_IDS = _checked(partial(as_ids, what="item"), AnyId | list[AnyId])
+UserId = Annotated[str | None, checked(partial(as_id, what="user"), AnyId)]
+ITEM_IDS = checked(partial(as_ids, what="item"), AnyId | list[AnyId])
 ItemIds = Annotated[list[str], ITEM_IDS]
 Passed = Annotated[
-    dict[str, list[str]] | None, _checked(_lists_by_action, list[AnyId] | dict[str, list[AnyId]])
+    dict[str, list[str]] | None, checked(_lists_by_action, list[AnyId] | dict[str, list[AnyId]])
 ]
 Seen = Annotated[bool | tuple[Name, ...] | None, BeforeValidator(_listed)]
 Cap = Annotated[int, _count("A cap in max_per", 1)]
@@ -95,15 +95,38 @@ Cap = Annotated[int, _count("A cap in max_per", 1)]
 
 def _rule(option: str) -> PlainValidator:
     """The values are checked later, against the catalogue."""
-    return _checked(partial(_mapping, option), dict[str, Any])
+    return checked(partial(_mapping, option), dict[str, Any])
 
 
-class Request(BaseModel):
-    """What every placement takes. None is the same as leaving an option out."""
+class Options(BaseModel):
+    """A call's keywords. None is the same as leaving an option out."""
 
     model_config = ConfigDict(
         defer_build=True, frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
     )
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        """Validate a caller's keywords. The error names the one at fault."""
+        try:
+            return cls.model_validate({name: value for name, value in options.items() if value is not None})
+        except ValidationError as error:
+            problem = error.errors()[-1]
+        path = problem["loc"]
+        # A list's entry is named as in events.3.item. Other paths go on into a type's alternatives.
+        name = ".".join(map(str, path[:3] if len(path) > 1 and isinstance(path[1], int) else path[:1]))
+        if problem["type"] == "extra_forbidden":
+            known = f" Known: {', '.join(cls.model_fields)}." if len(path) == 1 else ""
+            raise IndicatorError(f"Unknown option {name!r:.80}.{known}")
+        if problem["type"] == "missing":
+            raise IndicatorError(f"The option {name!r} is needed.")
+        if problem["type"] == "value_error":
+            raise IndicatorError(f"Option {name!r}: {problem['ctx']['error']}")
+        raise IndicatorError(f"Option {name!r} cannot be {problem['input']!r:.80}. {problem['msg']}.")
+
+
+class Request(Options):
+    """What every placement takes."""
 
     k: Annotated[int, _count("k", 1)] = 10
     """How many hits."""
@@ -120,33 +143,17 @@ class Request(BaseModel):
     def stored_user(self) -> str | None:
         return None
 
-    @classmethod
-    def of(cls, options: Mapping[str, Any]) -> Self:
-        """Validate a caller's keywords. The error names the one at fault."""
-        try:
-            return cls.model_validate({name: value for name, value in options.items() if value is not None})
-        except ValidationError as error:
-            problem = error.errors()[-1]
-        name = problem["loc"][0] if problem["loc"] else ""
-        if problem["type"] == "extra_forbidden":
-            raise IndicatorError(f"Unknown option {name!r:.80}. Known: {', '.join(cls.model_fields)}.")
-        if problem["type"] == "missing":
-            raise IndicatorError(f"The option {name!r} is needed.")
-        if problem["type"] == "value_error":
-            raise IndicatorError(f"Option {name!r}: {problem['ctx']['error']}")
-        raise IndicatorError(f"Option {name!r} cannot be {problem['input']!r:.80}. {problem['msg']}.")
-
 
 class Page(Request):
     """The options of a list that is shown."""
 
     offset: Annotated[int, _count("offset", 0)] = 0
     """Skip this many hits."""
-    pin: Annotated[dict[str, int] | None, _checked(_positions, dict[str, PositiveInt])] = None
+    pin: Annotated[dict[str, int] | None, checked(_positions, dict[str, PositiveInt])] = None
     """Item -> its position, from 1. An item that is unavailable or against a rule is passed over."""
     max_per: dict[str, Cap] | None = None
     """Property -> how many hits may share one of its values."""
-    properties: Annotated[list[str] | None, _checked(partial(as_ids, what="property"), list[str])] = None
+    properties: Annotated[list[str] | None, checked(partial(as_ids, what="property"), list[str])] = None
     """Which properties each hit carries."""
     explain: bool = False
     """Give each hit its reasons."""

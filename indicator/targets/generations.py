@@ -4,12 +4,14 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from itertools import compress
 from typing import TYPE_CHECKING
 
 from indicator.core.frozen import Frozen
 from indicator.core.vocabulary import Items
 from indicator.data.actions import own_name
 from indicator.data.properties import Kind
+from indicator.data.variants import products_of
 from indicator.errors import DamagedError, IndicatorError, NoModelError, UnavailableError
 from indicator.model.manifest import Generation, Manifest
 from indicator.serving.rules import order_of
@@ -176,10 +178,13 @@ def _refuse_if_empty(model: Manifest) -> None:
 
 
 def _refuse_if_unrelated(items: Items, model: "Model") -> None:
-    if len(items) > FEW_ITEMS and items.keys().isdisjoint(model.items):
+    sold = list(compress(model.items, model.buyers))
+    group_by = model.manifest.training.group_by
+    named = items.keys() | (products_of(items, group_by).values() if group_by else ())
+    if len(items) > FEW_ITEMS and sold and named.isdisjoint(sold):
         raise IndicatorError(
             f"None of the catalogue's ids, such as {next(iter(items))!r}, is among the log's, such as "
-            f"{model.items[0]!r}. Name the catalogue's column of ids with --catalogue-id, or pass --force."
+            f"{sold[0]!r}. Name the catalogue's column of ids with --catalogue-id, or pass --force."
         )
 
 

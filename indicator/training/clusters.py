@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.cluster.vq import kmeans2, vq
@@ -20,12 +21,25 @@ RESTARTS = 8
 
 def clustered(weights: csr_array, primary: int, offered: Mask, clusters: int) -> tuple[Ints, Floats]:
     """Each item's cluster, and the routes to them. `primary` is the position of that action's block."""
+    cluster = _cluster_items(_related(weights, [primary]), offered, clusters)
+    return cluster, routes_of(weights, [primary], cluster, clusters)
+
+
+def routes_of(weights: csr_array, excluding: Sequence[int], cluster: Ints, clusters: int) -> Floats:
+    """Terms down, clusters across: the sum of the squared weights. See `_related` for `excluding`."""
+    items = np.arange(len(cluster))
+    membership = csr_array((np.ones(len(cluster)), (items, cluster)), (len(cluster), clusters))
+    squares = _related(weights, excluding).astype(np.float64).power(2)
+    routes: Floats = (squares @ membership).astype(np.float32).toarray()
+    return routes
+
+
+def _related(weights: csr_array, excluding: Sequence[int]) -> csr_array:
+    """W less these blocks' diagonals. A query excludes those items, so they must not draw it anywhere."""
     entries = weights.tocoo()
-    # A history's own items are usually excluded, so they must not draw a query to their clusters.
-    kept = entries.row != entries.col + primary * len(offered)
-    related = csr_array((entries.data[kept], (entries.row[kept], entries.col[kept])), weights.shape)
-    cluster = _cluster_items(related, offered, clusters)
-    return cluster, _routes(related, cluster, clusters)
+    block, item = np.divmod(entries.row, weights.shape[1])
+    kept = (item != entries.col) | ~np.isin(block, excluding)
+    return csr_array((entries.data[kept], (entries.row[kept], entries.col[kept])), weights.shape)
 
 
 def _cluster_items(weights: csr_array, offered: Mask, clusters: int) -> Ints:
@@ -48,14 +62,6 @@ def _cluster_items(weights: csr_array, offered: Mask, clusters: int) -> Ints:
     closeness = points @ _unit_rows(centres).T
     surest_first = np.argsort(-closeness.max(axis=1), kind="stable")
     return _assign(linked[surest_first], closeness[surest_first], offered, capacity)
-
-
-def _routes(weights: csr_array, cluster: Ints, clusters: int) -> Floats:
-    """Terms down, clusters across: the sum of the squared weights."""
-    items = np.arange(len(cluster))
-    membership = csr_array((np.ones(len(cluster)), (items, cluster)), (len(cluster), clusters))
-    routes: Floats = (weights.astype(np.float64).power(2) @ membership).astype(np.float32).toarray()
-    return routes
 
 
 def _embed(rows: csr_array, random: np.random.Generator) -> Floats:

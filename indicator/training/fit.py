@@ -13,6 +13,9 @@ from indicator.model.model import Model
 from indicator.settings import Settings
 from indicator.training.engine import Engine
 from indicator.training.evidence import Evidence
+from indicator.training.placements.blocks import with_placements
+from indicator.training.placements.new_items import with_titles
+from indicator.training.placements.variants import on_products
 from indicator.training.signals import all_signals, plain_signals
 
 LARGEST_WEIGHT = 1e6
@@ -22,7 +25,12 @@ WEIGHTS_AT_ONCE = 100_000
 
 
 def fit(engine: Engine, settings: Settings, *, items: Items | None = None, quiet: bool = False) -> Model:
-    return model_of(Evidence(engine, settings.training, quiet=quiet), settings)
+    """`items` is the catalogue."""
+    if settings.training.group_by:
+        engine = on_products(engine, items, settings.training.group_by)
+    evidence = Evidence(engine, settings.training, quiet=quiet)
+    model = model_of(evidence, settings)
+    return with_titles(with_placements(model, evidence, engine), items or {})
 
 
 def model_of(evidence: Evidence, settings: Settings) -> Model:

@@ -26,6 +26,7 @@ from indicator.targets.histories.times import now
 from indicator.targets.store import Store
 from indicator.targets.target import PUBLISHER_TIMEOUT, Location, Target, open_target
 from indicator.training.fit import fit
+from indicator.training.placements.new_items import with_titles
 from indicator.workflows import joining
 from indicator.workflows.recorded import everything
 from indicator.workflows.shares import OneShare, Reader, Shares
@@ -66,6 +67,9 @@ def publish(
     opened = open_target(target, timeout=PUBLISHER_TIMEOUT, solr=settings.solr)
     listed = None if items is None else read_items(items, settings.input)
     logged = None if histories is None else OneShare(events_of(histories, settings))
+    if model.titles is None:
+        known = listed if opened.serving() is None else _with_stored(listed or {}, opened.catalogue)
+        model = with_titles(model, known or {})
     return _publish(opened, model, logged, listed, force=force)
 
 

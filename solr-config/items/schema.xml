@@ -8,7 +8,10 @@
   <field name="shard" type="string" docValues="true"/>
   <field name="generation" type="string" docValues="true"/>
 
-  <!-- The item's column of W: "term|weight term|weight". Stored, or an atomic update would erase it. -->
+  <!-- Not set on an item that came after the training. -->
+  <field name="in_model" type="string" indexed="true" docValues="true"/>
+  <!-- The item's column of W, and its words: "term|weight term|weight". Stored,
+       or an atomic update would erase it. -->
   <field name="indicators" type="weighted" indexed="true" stored="true"/>
   <field name="popular" type="float" docValues="true" default="1"/>
   <field name="trending" type="float" docValues="true" default="1"/>

@@ -4,11 +4,11 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from threading import RLock
 
 import numpy as np
 
 from indicator.core.arrays import Floats, Ints, Mask
+from indicator.core.forking import fork_safe_lock
 from indicator.data.properties import AVAILABLE, EXPIRES, Facets
 from indicator.model.model import Model
 from indicator.serving.rules import Condition, Order, Rules, unavailable
@@ -28,7 +28,7 @@ class Filters:
         self._numbers: dict[str, Floats] = {}
         self._offered = model.offered.copy()
         self._by_id: Ints = np.arange(len(self.items))
-        self._lock = RLock()
+        self._lock = fork_safe_lock()
         self._factors: Callable[[Rules, int], Floats] = lru_cache(CACHED_RULES)(self._find_factors)
         self._ordered: Callable[[Rules, int, Order], Ints] = lru_cache(CACHED_RULES)(self._find_order)
 

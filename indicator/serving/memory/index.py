@@ -1,8 +1,10 @@
 """A model, searched in this process."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from indicator.core.arrays import NOTHING, Floats, Ints, Mask, Ragged
 from indicator.data.properties import Facets, Kind
@@ -83,6 +85,20 @@ class MemoryIndex:
         self._idle.append(scratch)
         return sums.astype(np.float64) * unit
 
+    def lacks(self, items: Ints) -> bool:
+        return not _picked(self.model.offered, items).any()
+
+    def nearest_titles(self, words: Collection[int], depth: int) -> tuple[Ints, Floats]:
+        assert self.model.titles is not None
+        known, weights = self.model.titles
+        wanted = np.array(list(words), known.dtype)
+        # A word's two places in the sorted list differ only if the list has it.
+        rows = known.searchsorted(wanted)
+        sums = weights[rows[rows < known.searchsorted(wanted, side="right")]].sum(axis=0)
+        matched = sums.nonzero()[0]
+        best = matched[np.argsort(-sums[matched], kind="stable")[:depth]]
+        return best.astype(np.int32), sums[best].astype(np.float64)
+
     def weights(self, terms: Terms, items: Ints) -> Floats:
         rows, is_term = self._rows(terms)
         is_item = (items >= 0) & (items < len(self.model.items))
@@ -146,7 +162,7 @@ class MemoryIndex:
             return scoring.Scratch.of(len(self.model.items))
 
 
-def _picked(values: Floats, items: Ints) -> Floats:
+def _picked(values: NDArray[Any], items: Ints) -> NDArray[Any]:
     """The items' values, and 0 for those that have none."""
     has_value = (items >= 0) & (items < len(values))
     picked = np.zeros(len(items), values.dtype)

@@ -3,7 +3,7 @@
 import base64
 import tarfile
 from collections.abc import Iterator
-from itertools import count, pairwise
+from itertools import chain, count, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
@@ -13,6 +13,7 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from scipy.sparse import vstack
 
 from indicator.core.arrays import chunks
 from indicator.model.manifest import Manifest
@@ -26,8 +27,12 @@ PART_BYTES = 1_500_000
 
 def item_batches(model: Model, shards: int) -> Iterator[dict[str, dict[str, Any]]]:
     """Item -> its fields, for the items that the model offers. Arrow builds the text of the weights."""
-    columns = model.weights.T.tocsr()
-    terms = pa.array((f"{term}|" for term in _terms(model)), pa.string())
+    weights, names = model.weights, _terms(model)
+    if model.titles:
+        weights = vstack((weights, model.titles.weights), format="csr")
+        names = chain(names, map(fields.word, model.titles.words.tolist()))
+    columns = weights.T.tocsr()
+    terms = pa.array((f"{name}|" for name in names), pa.string())
     offered = np.flatnonzero(model.offered)
     for chunk in chunks(np.diff(columns.indptr)[offered] + 20, ENTRIES_PER_BATCH):
         rows = offered[chunk]
@@ -39,6 +44,7 @@ def item_batches(model: Model, shards: int) -> Iterator[dict[str, dict[str, Any]
         yield {
             model.items[row]: {
                 "shard": fields.shard(model.cluster[row] if model.manifest.clusters > 1 else row % shards),
+                "in_model": "true",
                 "indicators": text,
                 "popular": float(model.popular[row]),
                 "trending": float(model.trending[row]),

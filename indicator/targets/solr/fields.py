@@ -20,6 +20,10 @@ def term(block: int, item: str) -> str:
     return f"{block}_{to_hex(item)}"
 
 
+def word(hashed: int) -> str:
+    return f"w{hashed:x}"
+
+
 def link_type(signals: int) -> np.dtype[np.void]:
     """One entry of a term's row of W. `item` is a place in the model."""
     return np.dtype([("item", "<i4"), ("weight", "<i4"), ("signals", "u1", (signals,))])

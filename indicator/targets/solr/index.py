@@ -1,7 +1,7 @@
 """A generation, searched in Solr through the target's alias."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -103,6 +103,22 @@ class SolrIndex:
             documents = self._select(parameters)
         scores = {from_hex(found["id"]): found["score"] for found in documents}
         return np.array([scores.get(item, 0.0) * self.generation.manifest.unit for item in ids])
+
+    def lacks(self, items: Ints) -> bool:
+        parameters = {
+            "q": fields.any_of(self.ids(items)),
+            "fq": "in_model:true",
+            "fl": "generation",
+            "rows": 1,
+        }
+        return not self._select(parameters)
+
+    def nearest_titles(self, words: Collection[int], depth: int) -> tuple[Ints, Floats]:
+        parameters = select.by_sum(list(map(fields.word, words)), [1.0] * len(words), Rules())
+        parameters |= {"sort": "score desc,id asc", "fl": "id,score,generation", "rows": depth}
+        best = self._select(parameters)
+        items = self.numbers([from_hex(found["id"]) for found in best])
+        return items, np.array([found["score"] for found in best])
 
     def weights(self, terms: Terms, items: Ints) -> Floats:
         ids = self.ids(items)

@@ -1,0 +1,1 @@
+"""What the placements other than `recommend` learn: similar items, baskets, titles and variants."""

@@ -1,0 +1,162 @@
+"""Give items with few or no events the neighbours of the items whose titles are nearest."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, diags_array, vstack
+
+from indicator.core.arrays import Floats, Ints, interleaved, lengths_of, offsets_of, rows_of
+from indicator.core.vocabulary import Items
+from indicator.data.words import NEAREST_TITLES, TITLE, TITLE_SHARPNESS, has_text, words_of
+from indicator.model.model import Model
+from indicator.training.kernels.products import top_products
+from indicator.training.kernels.selection import in_order
+from indicator.training.placements.matrices import (
+    ENTRIES,
+    block_of,
+    evened,
+    off_diagonal,
+    times,
+    whole,
+    with_blocks,
+)
+from indicator.training.placements.titles import Vectors
+from indicator.training.placements.variants import products_in
+
+log = logging.getLogger(__name__)
+
+EVEN_BUYERS, ENOUGH_BUYERS = 10, 40
+"""With the first many buyers, an item's events count as much as its title. With the second, they alone do."""
+MOST_FROM_TITLE = 0.7
+NEW_BUYERS = 3
+"""An item with fewer joins the `similar` lists of its nearest titles."""
+OWN_WEIGHT = 1.0
+"""In an item's row of `similar`, its own weight: what a near title gets for itself, beside its neighbours."""
+GUESTS, FIRST_GUEST_PLACE, LAST_GUEST_PLACE = 2, 2, 12
+"""How many new items join another's `similar` list, and the places from 0 for a cosine of 1 and of 0."""
+BORROWED_ENTRIES, BORROWED_WEIGHT = 20, 0.5
+
+
+def with_titles(model: Model, catalogue: Items) -> Model:
+    """The model, with what the catalogue's titles and categories add. A plain model stays as it is."""
+    training = model.manifest.training
+    if training.plain or model.titles is not None:
+        return model
+    if training.group_by:
+        catalogue = products_in(catalogue, training.group_by)
+    described = [item for item, properties in catalogue.items() if has_text(properties)]
+    if not described:
+        return model
+    log.info("Comparing the titles of %s items", f"{len(described):,}")
+    model = _renumbered(model, sorted({*model.items, *described}))
+    properties = [catalogue.get(item, {}) for item in model.items]
+    vectors = Vectors(map(words_of, properties), [str(own.get(TITLE, "")).casefold() for own in properties])
+    manifest = model.manifest.model_copy(update={"has_titles": True})
+    offered = model.offered | vectors.has_words
+    model = replace(model, manifest=manifest, offered=offered, titles=vectors.for_requests())
+
+    from_title = np.minimum(EVEN_BUYERS / (EVEN_BUYERS + model.buyers), MOST_FROM_TITLE)
+    from_title *= model.buyers < ENOUGH_BUYERS
+    is_thin = from_title > 0
+    near = vectors.nearest(is_thin, np.ones(len(is_thin)), NEAREST_TITLES)
+    lenders = vectors.nearest(is_thin, (1 - from_title) * (model.buyers > 0), NEAREST_TITLES)
+    model = _in_lenders_clusters(model, lenders)
+    lenders = lenders.power(TITLE_SHARPNESS)
+
+    actions = [block_of(model, block) for block in range(len(manifest.actions))]
+    model, of_actions = _with_borrowed(model, vstack([_borrowed(own, lenders) for own in actions], "csr"))
+    known = block_of(model, manifest.block_of(["similar"]))
+    blocks = [of_actions, whole(_similar(known, near, lenders, from_title, model.buyers))]
+    if "together" in manifest.placements:
+        together = block_of(model, manifest.block_of(["together"]))
+        blocks.append(whole(together + _borrowed(together, lenders)))
+    return with_blocks(model, blocks, manifest.placements or ["similar"])
+
+
+def _similar(
+    known: csr_array, near: csr_array, lenders: csr_array, from_title: Floats, buyers: Ints
+) -> csr_array:
+    """A thin item's row mixes its own events, its nearest titles, and those titles' neighbours."""
+    known = evened(off_diagonal(known))
+    identity = diags_array(np.ones(len(buyers), np.float32), format="csr")
+    by_title = top_products(evened(lenders), known, ENTRIES) + OWN_WEIGHT * evened(
+        near.power(TITLE_SHARPNESS)
+    )
+    mixed = times(known, 1 - from_title) + times(evened(by_title), from_title)
+    mixed = evened(in_order(top_products(identity, mixed, ENTRIES)))
+    newcomers = times(near, buyers < NEW_BUYERS).T.tocsr()
+    guests = top_products(times(identity, buyers > 0), newcomers, GUESTS)
+    return mixed.maximum(_placed(guests, mixed)) + OWN_WEIGHT * identity
+
+
+def _placed(guests: csr_array, rows: csr_array) -> csr_array:
+    """Each guest with the weight of the place in its host's row that its cosine earns."""
+    host = rows_of(rows.indptr)
+    table = np.zeros((rows.shape[0], ENTRIES), np.float32)
+    table[host, np.arange(rows.nnz) - rows.indptr[host]] = rows.data
+    table.sort(axis=1)
+    host = rows_of(guests.indptr)
+    place = np.interp(guests.data, (0, 1), (LAST_GUEST_PLACE, FIRST_GUEST_PLACE)).astype(int)
+    place = np.minimum(place, lengths_of(rows.indptr)[host] - 1).clip(min=0)
+    weights = table[host, ENTRIES - 1 - place] * 0.999
+    return csr_array((weights, guests.indices, guests.indptr), guests.shape)
+
+
+def _borrowed(block: csr_array, lenders: csr_array) -> csr_array:
+    """For the items whose rows name no other item: a share of the mean row of their lenders."""
+    is_empty = lengths_of(off_diagonal(block).indptr) == 0
+    shares = is_empty * BORROWED_WEIGHT / np.maximum(lenders.sum(axis=1), 1e-30)
+    return in_order(top_products(times(lenders, shares), block, BORROWED_ENTRIES))
+
+
+def _with_borrowed(model: Model, borrowed: csr_array) -> tuple[Model, csr_array]:
+    """The actions' blocks with these entries too, and the model with no signals for them."""
+    own, added = model.weights[: borrowed.shape[0]], whole(borrowed, scale=1)
+    offsets, places = interleaved((own.indptr, added.indptr))
+    columns, weights = np.concatenate((own.indices, added.indices)), np.concatenate((own.data, added.data))
+    if model.network is not None:
+        model = replace(model, signals=np.pad(model.signals, ((0, added.nnz), (0, 0)))[places])
+    return model, csr_array((weights[places], columns[places], offsets.astype(own.indptr.dtype)), own.shape)
+
+
+def _in_lenders_clusters(model: Model, lenders: csr_array) -> Model:
+    """An item with no links lies in the cluster of its nearest title."""
+    is_unlinked = np.bincount(model.weights.indices, minlength=len(model.items)) == 0
+    moved = np.flatnonzero(is_unlinked & (lengths_of(lenders.indptr) > 0))
+    if model.manifest.clusters == 1 or not len(moved):
+        return model
+    cluster = model.cluster.copy()
+    cluster[moved] = model.cluster[lenders[moved].argmax(axis=1)]
+    return replace(model, cluster=cluster)
+
+
+def _renumbered(model: Model, items: list[str]) -> Model:
+    """The same model among more items, which have no events."""
+    number = {item: place for place, item in enumerate(items)}
+    places = np.array([number[item] for item in model.items], np.int32)
+
+    def spread(values: NDArray[Any], default: float = 0) -> NDArray[Any]:
+        wider = np.full((len(items), *values.shape[1:]), default, values.dtype)
+        wider[places] = values
+        return wider
+
+    def widened(matrix: csr_array, blocks: int) -> csr_array:
+        lengths = spread(lengths_of(matrix.indptr).reshape(blocks, len(places)).T).T.ravel()
+        offsets = offsets_of(lengths).astype(matrix.indptr.dtype)
+        return csr_array((matrix.data, places[matrix.indices], offsets), (len(lengths), len(items)))
+
+    return replace(
+        model,
+        items=items,
+        weights=widened(model.weights, model.manifest.blocks),
+        scores={action: widened(scores, 1) for action, scores in model.scores.items()},
+        buyers=spread(model.buyers),
+        offered=spread(model.offered),
+        popular=spread(model.popular, 1),
+        trending=spread(model.trending, 1),
+        cluster=spread(model.cluster),
+        traits=model.traits if model.network is None else spread(model.traits),
+    )
