@@ -1,1 +1,1 @@
-"""The client behind HTTP, with metrics and a console."""
+"""The client behind HTTP: `indicator serve`."""

@@ -1,0 +1,132 @@
+"""Each method of the client, as a path under /v1."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from indicator.errors import IndicatorError
+from indicator.recommender import Recommender
+from indicator.service import bodies, replies
+from indicator.serving.request import (
+    BuyAgain,
+    Options,
+    Rank,
+    Recommend,
+    Request,
+    SearchBoost,
+    Similar,
+    Together,
+)
+from indicator.serving.search import parameters_of
+from indicator.targets.feeds import FeedResult
+
+
+class Outcome(NamedTuple):
+    """A reply, and what the metrics count of it."""
+
+    reply: Any
+    hits: int = 0
+    backfill: int = 0
+    events: int = 0
+
+
+class Call(NamedTuple):
+    body: type[Options]
+    run: Callable[[Recommender, Any], Outcome]
+    reply: Any
+    """The type that describes the reply's JSON."""
+    needs_write_key: bool = False
+    writes: bool = False
+
+
+def _list(shop: Recommender, request: Request) -> Outcome:
+    hits, generation, arm = shop.answer(request)
+    reply = {"hits": [hit.as_json() for hit in hits], "generation": generation, "arm": arm}
+    return Outcome(reply, len(hits), [hit.source for hit in hits].count("backfill"))
+
+
+def _search_boost(shop: Recommender, request: SearchBoost) -> Outcome:
+    return Outcome(parameters_of(request, shop.answer(request).hits))
+
+
+def _properties(shop: Recommender, body: bodies.Properties) -> Outcome:
+    return Outcome(shop.properties(body.items))
+
+
+def _arm(shop: Recommender, body: bodies.Arm) -> Outcome:
+    return Outcome({"arm": shop.arm(body.user)})
+
+
+def _history(shop: Recommender, body: bodies.History) -> Outcome:
+    return Outcome(shop.history(body.user))
+
+
+def _record(shop: Recommender, body: bodies.Record) -> Outcome:
+    details = {name: getattr(body, name) for name in bodies.EventDetails.model_fields}
+    if body.events is not None and body.user is None and body.item is None:
+        shop.record(map(vars, body.events), **details)
+        count = len(body.events)
+    elif body.events is None and body.user is not None and body.item is not None:
+        shop.record(body.user, body.item, **details)
+        count = len(body.item)
+    else:
+        raise IndicatorError("record takes 'events', or else a 'user' and an 'item'.")
+    return Outcome({"recorded": count}, events=count)
+
+
+def _retract(shop: Recommender, body: bodies.Retract) -> Outcome:
+    shop.retract(body.user, body.item)
+    return Outcome({})
+
+
+def _merge(shop: Recommender, body: bodies.Merge) -> Outcome:
+    shop.merge(body.visitor, into=body.into)
+    return Outcome({})
+
+
+def _forget(shop: Recommender, body: bodies.Forget) -> Outcome:
+    return Outcome({"known": shop.forget(body.user)})
+
+
+def _hide(shop: Recommender, body: bodies.Hide) -> Outcome:
+    shop.hide(body.item)
+    return Outcome({})
+
+
+def _show(shop: Recommender, body: bodies.Show) -> Outcome:
+    shop.show(body.item)
+    return Outcome({})
+
+
+def _update_item(shop: Recommender, body: bodies.UpdateItem) -> Outcome:
+    shop.update_item(body.item, create=body.create, **body.model_extra or {})
+    return Outcome({})
+
+
+def _update_items(shop: Recommender, body: bodies.UpdateItems) -> Outcome:
+    result = shop.update_items(map(dict, body.items), replace=body.replace, force=body.force)
+    return Outcome(result.model_dump())
+
+
+def _write(body: type[Options], run: Callable[[Recommender, Any], Outcome], reply: Any = replies.Done) -> Call:
+    return Call(body, run, reply, needs_write_key=True, writes=True)
+
+
+CALLS = {
+    "/v1/recommend": Call(Recommend, _list, replies.Hits),
+    "/v1/similar": Call(Similar, _list, replies.Hits),
+    "/v1/together": Call(Together, _list, replies.Hits),
+    "/v1/buy-again": Call(BuyAgain, _list, replies.Hits),
+    "/v1/rank": Call(Rank, _list, replies.Hits),
+    "/v1/search-boost": Call(SearchBoost, _search_boost, replies.SolrParameters),
+    "/v1/properties": Call(bodies.Properties, _properties, replies.PropertiesByItem),
+    "/v1/arm": Call(bodies.Arm, _arm, replies.ArmName),
+    "/v1/history": Call(bodies.History, _history, replies.ItemsByAction, needs_write_key=True),
+    "/v1/record": _write(bodies.Record, _record, replies.Recorded),
+    "/v1/retract": _write(bodies.Retract, _retract),
+    "/v1/merge": _write(bodies.Merge, _merge),
+    "/v1/forget": _write(bodies.Forget, _forget, replies.Forgotten),
+    "/v1/hide": _write(bodies.Hide, _hide),
+    "/v1/show": _write(bodies.Show, _show),
+    "/v1/update-item": _write(bodies.UpdateItem, _update_item),
+    "/v1/update-items": _write(bodies.UpdateItems, _update_items, FeedResult),
+}
