@@ -32,7 +32,8 @@ JSON_TYPES = (b"application/json", b"application/x-www-form-urlencoded", b"")
 class Api:
     def __init__(self, shop: Shop) -> None:
         self._shop = shop
-        self._reads = Pool(threads=32, places=512, patience=5)
+        # A folder's reads wait while a new generation loads. That is no overload.
+        self._reads = Pool(threads=32, places=512, patience=30 if shop.is_local else 5)
         self._writes = Pool(threads=16, places=512, patience=20)
         self._large_reads = Pool(threads=2, places=64, patience=20)
         self._large_writes = Pool(threads=2, places=64, patience=60)

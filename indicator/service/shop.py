@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from indicator.model.manifest import Generation
 from indicator.recommender import Recommender
 from indicator.serving.request import BuyAgain, Rank, Recommend, SearchBoost, Similar, Together
-from indicator.targets import catalogue
+from indicator.targets import catalogue, experiment, feeds
 
 ANYONE = "health check"
 """The user that probes ask for. Nothing is stored for them."""
@@ -30,8 +30,13 @@ class Shop(Recommender):
             self._warm = generation.name
         return generation
 
-    def titled(self, text: str) -> Iterator[str]:
-        """The items whose title has all of these words, in any case."""
+    def has_experiment(self) -> bool:
+        return experiment.latest(self._target.live) is not None
+
+    def items_called(self, text: str) -> Iterator[str]:
+        """The item with this id, then those whose title has all of these words, in any case."""
+        if not feeds.unknown(self._target, [text]):
+            yield text
         words = text.casefold().split()
         for item, document, _ in catalogue.changes(self._target.catalogue):
             title = str(catalogue.properties_in(document).get("title", "")).casefold()
