@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from indicator.core.forking import fork_safe_lock
+from indicator.core.waiting import about_to_wait
 from indicator.errors import DamagedError, StaleError
 from indicator.targets.store import Document, Edit, Stored
 
@@ -46,8 +47,10 @@ class SqliteStore:
         self._path = path
         # Threads queue here, and not in SQLite's wait for a busy file, which sleeps.
         self._turn = fork_safe_lock()
-        self._connection: sqlite3.Connection | None = None
-        self._process = 0
+        # Reads have their own turn and connection, so that they go on during another thread's long write.
+        self._reading_turn = fork_safe_lock()
+        self._connections: dict[bool, sqlite3.Connection] = {}
+        self._process = os.getpid()
         self._settled: tuple[float | None, State] = None, State(0, 0)
 
     def create(self) -> None:
@@ -73,23 +76,16 @@ class SqliteStore:
 
     def close(self) -> None:
         """Let go of the file. The next use opens whichever then has the name."""
-        with self._turn:
-            if self._connection is not None:
-                self._connection.close()
-            self._connection = None
+        with self._turn, self._reading_turn:
+            while self._connections:
+                self._connections.popitem()[1].close()
 
     def get(self, keys: Sequence[str]) -> dict[str, Document]:
-        found = {}
-        for start in range(0, len(keys), KEYS_PER_QUERY):
-            batch = keys[start : start + KEYS_PER_QUERY]
-            sql = f"SELECT key, json FROM documents WHERE key IN ({','.join('?' * len(batch))})"
-            for key, text in self._select(sql, *batch):
-                found[key] = self._parsed(text)
-        return found
+        return self._get(keys, self._select)
 
     def change(self, keys: Sequence[str], edit: Edit) -> None:
         with self._transaction() as database:
-            stored = self.get(keys)
+            stored = self._get(keys, database.execute)
             for key in keys:
                 before = stored.get(key, {})
                 after = edit(key, before)
@@ -116,7 +112,7 @@ class SqliteStore:
                   ORDER BY {"version" if since else "key"} LIMIT {PAGE}"""
         first, end, version = prefix, prefix + "\U0010ffff" * 2, since
         while True:
-            rows = self._select(sql, first, end, version)
+            rows = self._select(sql, [first, end, version])
             for found, text, written in rows:
                 yield Stored(found, self._parsed(text), written)
             if len(rows) < PAGE:
@@ -152,16 +148,32 @@ class SqliteStore:
             self._settled = status.st_mtime if is_settled else None, state
         return state
 
-    def _select(self, sql: str, *parameters: Any) -> list[Any]:
-        with self._turn:
+    def _get(self, keys: Sequence[str], select: Callable[..., Iterable[Any]]) -> dict[str, Document]:
+        found = {}
+        for start in range(0, len(keys), KEYS_PER_QUERY):
+            batch = keys[start : start + KEYS_PER_QUERY]
+            sql = f"SELECT key, json FROM documents WHERE key IN ({','.join('?' * len(batch))})"
+            for key, text in select(sql, batch):
+                found[key] = self._parsed(text)
+        return found
+
+    def _select(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        """While a writer commits, this waits outside its turn."""
+        deadline = time.monotonic() + BUSY_SECONDS
+        while True:
             try:
-                return self._database().execute(sql, parameters).fetchall()
+                with self._reading_turn:
+                    return self._database(for_reads=True).execute(sql, parameters).fetchall()
             except sqlite3.DatabaseError as error:
-                raise self._failure(error) from error
+                if getattr(error, "sqlite_errorname", None) != "SQLITE_BUSY" or time.monotonic() > deadline:
+                    raise self._failure(error) from error
+            about_to_wait()
+            time.sleep(0.0005)
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
-        """While another process writes, this waits outside its turn, so that other threads can read."""
+        """While another process writes, this waits outside its turn."""
+        about_to_wait()
         deadline = time.monotonic() + BUSY_SECONDS
         try:
             while True:
@@ -174,16 +186,18 @@ class SqliteStore:
             self.close()
             raise self._failure(error) from error
 
-    def _database(self) -> sqlite3.Connection:
+    def _database(self, *, for_reads: bool = False) -> sqlite3.Connection:
         """A connection that came through a fork must not be used."""
-        if self._connection is None or self._process != os.getpid():
-            uri = f"{self._path.as_uri()}?mode=rw"
-            database = sqlite3.connect(
-                uri, BUSY_SECONDS, uri=True, isolation_level=None, check_same_thread=False
-            )
-            database.executescript(PRAGMAS)
-            self._connection, self._process = database, os.getpid()
-        return self._connection
+        if self._process != os.getpid():
+            self._connections.clear()
+            self._process = os.getpid()
+        if for_reads not in self._connections:
+            uri, patience = f"{self._path.as_uri()}?mode=rw", 0 if for_reads else BUSY_SECONDS
+            database = sqlite3.connect(uri, patience, uri=True, isolation_level=None, check_same_thread=False)
+            if not for_reads:
+                database.executescript(PRAGMAS)
+            self._connections[for_reads] = database
+        return self._connections[for_reads]
 
     def _parsed(self, text: str) -> Any:
         try:

@@ -17,6 +17,7 @@ import filelock
 import orjson
 
 from indicator.core.forking import fork_safe_lock
+from indicator.core.waiting import about_to_wait
 from indicator.errors import BusyError, DamagedError, IndicatorError, NoModelError, StaleError
 from indicator.model.manifest import FORMAT, GENERATION_NAME, Generation, check_format
 from indicator.model.model import Model
@@ -55,6 +56,7 @@ class FolderTarget:
         loaded = self._loaded
         if loaded is not None and self.catalogue.state() == loaded[1]:
             return loaded[0]
+        about_to_wait()
         with self._loading:
             state = self._follow()
             name = self.serving()
