@@ -29,7 +29,9 @@ class Access:
 
     @classmethod
     def from_environment(cls) -> Self:
-        read_key, write_key = (os.fsencode(os.environ.get(name, "")).strip() for name in (READ_KEY, WRITE_KEY))
+        read_key, write_key = (
+            os.fsencode(os.environ.get(name, "")).strip() for name in (READ_KEY, WRITE_KEY)
+        )
         if read_key and read_key == write_key:
             raise IndicatorError(f"{READ_KEY} and {WRITE_KEY} are the same, so a reader could write.")
         return cls(read_key, write_key)
@@ -62,7 +64,9 @@ class Access:
         if _matches(key, self.write_key):
             return
         if not _matches(key, self.read_key):
-            raise Refusal(401, "Send a valid key, as Authorization: Bearer KEY.", {"WWW-Authenticate": "Bearer"})
+            raise Refusal(
+                401, "Send a valid key, as Authorization: Bearer KEY.", {"WWW-Authenticate": "Bearer"}
+            )
         if needs_write_key:
             raise Refusal(403, f"This call needs the write key, {WRITE_KEY}.")
 

@@ -102,7 +102,9 @@ class Service:
         await self._health.refresh()
         if not self._health.is_up or self._health.generation is None:
             # The cause names paths or hosts, and this page takes no key.
-            raise Refusal(503, "The target is down, or has no model. The service's log says which.", RETRY_SOON)
+            raise Refusal(
+                503, "The target is down, or has no model. The service's log says which.", RETRY_SOON
+            )
         return JSONResponse({"status": "ok", "generation": self._health.generation.name})
 
     async def _get_metrics(self, _: Request) -> Response:
@@ -119,4 +121,6 @@ async def _refused(_: Request, error: Exception) -> Response:
 
 async def _not_served(_: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
-    return Refusal(error.status_code, f"{error.detail}. /openapi.json lists the calls.", error.headers).response()
+    return Refusal(
+        error.status_code, f"{error.detail}. /openapi.json lists the calls.", error.headers
+    ).response()

@@ -2,19 +2,21 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from functools import partial
 from typing import Annotated, Any, Self
 
-from pydantic import ConfigDict, Field, SkipValidation
+from pydantic import ConfigDict, Field, PlainValidator, SkipValidation
 
 from indicator.core.arguments import as_id
 from indicator.errors import IndicatorError
 from indicator.limits import MAX_REQUEST_IDS
-from indicator.serving.request import AnyId, ItemIds, Options, checked
+from indicator.service.options import Options, checked
+from indicator.serving.request import AnyId, ItemIds
 
 
 def _time(given: Any) -> Any:
     """JSON has no type for times."""
+    if isinstance(given, bool):
+        raise IndicatorError("A time is ISO text or epoch seconds.")
     try:
         return datetime.fromisoformat(given) if isinstance(given, str) else given
     except ValueError:
@@ -22,7 +24,15 @@ def _time(given: Any) -> Any:
 
 
 def _id(what: str) -> Any:
-    return checked(partial(as_id, what=what), AnyId)
+    """Unlike `checked`, this refuses a null, which `of` cannot leave out of a nested object."""
+
+    def validate(given: Any) -> str:
+        try:
+            return as_id(given, what)
+        except IndicatorError as error:
+            raise ValueError(str(error)) from None
+
+    return PlainValidator(validate, json_schema_input_type=AnyId)
 
 
 User = Annotated[str, _id("user")]
@@ -30,13 +40,13 @@ Item = Annotated[str, _id("item")]
 
 
 class EventDetails(Options):
-    action: Annotated[str | None, _id("action")] = None
+    action: Annotated[str, _id("action")] | None = None
     """The default is the model's primary action."""
     time: Annotated[datetime | float | None, checked(_time, datetime | float)] = None
     """ISO 8601 text (UTC if it has no zone), or epoch seconds. The default is now."""
     value: SkipValidation[Annotated[float, Field(ge=0)] | None] = None
     """What the event was worth, such as the price paid."""
-    order: Annotated[str | None, _id("order")] = None
+    order: Annotated[str, _id("order")] | None = None
     """Events with the same order were bought together."""
 
 

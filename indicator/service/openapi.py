@@ -23,14 +23,21 @@ ERRORS = {
 
 
 def document() -> dict[str, Any]:
-    kinds = [replies.Error, replies.Healthy, *(kind for call in CALLS.values() for kind in (call.body, call.reply))]
+    kinds = [
+        replies.Error,
+        replies.Healthy,
+        *(kind for call in CALLS.values() for kind in (call.body, call.reply)),
+    ]
     schemas, definitions = TypeAdapter.json_schemas(
         [(kind, "validation", TypeAdapter(kind)) for kind in kinds],
         ref_template="#/components/schemas/{model}",
     )
 
     def json_of(kind: Any, description: str) -> dict[str, Any]:
-        return {"description": description, "content": {"application/json": {"schema": schemas[kind, "validation"]}}}
+        return {
+            "description": description,
+            "content": {"application/json": {"schema": schemas[kind, "validation"]}},
+        }
 
     errors = {status: json_of(replies.Error, meaning) for status, meaning in ERRORS.items()}
     paths: dict[str, Any] = {}
@@ -44,7 +51,10 @@ def document() -> dict[str, Any]:
             "responses": {"200": json_of(call.reply, "The method's result."), **errors},
         }
         paths[path] = {"post": operation}
-    health = {"200": json_of(replies.Healthy, "The worker is warm, and its target answers."), "503": errors["503"]}
+    health = {
+        "200": json_of(replies.Healthy, "The worker is warm, and its target answers."),
+        "503": errors["503"],
+    }
     paths["/health"] = {"get": {"operationId": "health", "responses": health}}
     bearer = {"type": "http", "scheme": "bearer"}
     return {

@@ -16,7 +16,9 @@ class Reply(Frozen):
 def _as_object(kind: Any, **changed: Any) -> Any:
     """A named tuple's fields as those of a JSON object, which leaves out the empty ones."""
     types = get_type_hints(kind) | changed
-    fields: Any = {name: (types[name], None if name in kind._field_defaults else ...) for name in kind._fields}
+    fields: Any = {
+        name: (types[name], None if name in kind._field_defaults else ...) for name in kind._fields
+    }
     return create_model(kind.__name__, __base__=Reply, __doc__=kind.__doc__, **fields)
 
 

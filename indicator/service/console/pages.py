@@ -51,7 +51,9 @@ class Card(NamedTuple):
         names = sorted(filter(PICTURE_NAME.search, properties), key=len)
         urls = (str(value) for name in names for value in each(properties[name]))
         others = {name: value for name, value in properties.items() if name not in ("title", *names)}
-        return cls(item, str(properties.get("title", item)), next(filter(PICTURE_URL.match, urls), None), others)
+        return cls(
+            item, str(properties.get("title", item)), next(filter(PICTURE_URL.match, urls), None), others
+        )
 
 
 class Console:
@@ -59,7 +61,10 @@ class Console:
         self._shop = shop
         self._pool = Pool(threads=2, places=16, patience=20)
         self._templates = jinja2.Environment(
-            loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
+            loader=jinja2.PackageLoader(__package__, "."),
+            autoescape=True,
+            trim_blocks=True,
+            lstrip_blocks=True,
         )
         self._templates.filters |= {"ago": _ago, "as_text": _as_text}
 
@@ -121,7 +126,11 @@ class Console:
 
     def _cards(self, answers: Iterable[Answer], others: Sequence[str] = ()) -> dict[str, Card]:
         hits = [hit for answer in answers for hit in answer.hits]
-        items = [*others, *(hit.item for hit in hits), *(reason.item for hit in hits for reason in hit.reasons)]
+        items = [
+            *others,
+            *(hit.item for hit in hits),
+            *(reason.item for hit in hits for reason in hit.reasons),
+        ]
         found = self._shop.properties(list(dict.fromkeys(items)))
         return {item: Card.of(item, properties) for item, properties in found.items()}
 
