@@ -1,6 +1,5 @@
 """The OpenAPI document, made from the types that validate the calls."""
 
-from importlib.metadata import version
 from inspect import getdoc
 from typing import Any
 
@@ -43,7 +42,7 @@ def document() -> dict[str, Any]:
     paths: dict[str, Any] = {}
     for path, call in CALLS.items():
         keys = ["writeKey"] if call.needs_write_key else ["readKey", "writeKey"]
-        operation = {
+        operation: dict[str, Any] = {
             "operationId": path.removeprefix("/v1/").replace("-", "_"),
             "description": getdoc(call.body),
             "security": [{key: []} for key in keys],
@@ -59,7 +58,7 @@ def document() -> dict[str, Any]:
     bearer = {"type": "http", "scheme": "bearer"}
     return {
         "openapi": "3.1.0",
-        "info": {"title": "indicator", "version": version("indicator-recommender")},
+        "info": {"title": "indicator", "version": "1"},
         "paths": paths,
         "components": {
             "schemas": definitions["$defs"],

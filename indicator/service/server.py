@@ -52,7 +52,8 @@ def serve(
     """Answer over HTTP until SIGTERM or Ctrl-C. In a terminal, open the page `show` in a browser."""
     if not Access.from_environment().has_keys and not is_loopback(host):
         raise IndicatorError(
-            f"With no keys, the service answers only on loopback. To use {host!r}, set {READ_KEY} and {WRITE_KEY}."
+            f"With no keys, the service answers only on loopback. To listen on {host!r}, "
+            f"set {READ_KEY} and {WRITE_KEY}."
         )
     with suppress(UnavailableError):  # it may come up later
         open_target(target, timeout=timeout).check()
@@ -84,7 +85,11 @@ def _start_worker(target: str, timeout: float, counters: Path) -> Service:
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     # A list lets go of the GIL several times, and each time would wait 5 ms for a thread with bulk work.
     sys.setswitchinterval(0.0005)
-    service = Service(Shop(target, timeout=timeout), Access.from_environment(), counters)
+    try:
+        service = Service(Shop(target, timeout=timeout), Access.from_environment(), counters)
+    except Exception:
+        logging.exception("Cannot start")
+        sys.exit(STARTUP_FAILURE)  # after any other status, the worker is started again without end
     threadpool_limits(1)  # the workers fill the cores
     return service
 
