@@ -5,7 +5,9 @@ import hashlib
 import json
 import subprocess
 from contextlib import ExitStack
+from pathlib import Path
 
+import pyarrow as pa
 import pytest
 import trustme
 from shops import client, publish, shop_rows, table
@@ -13,6 +15,8 @@ from shops import client, publish, shop_rows, table
 import indicator
 from indicator.targets.solr import local
 from indicator.targets.solr.http import Solr
+from indicator.targets.target import open_target
+from indicator.workflows.backup import backup, restore
 
 pytestmark = pytest.mark.drill
 
@@ -46,7 +50,7 @@ def test_two_nodes_give_one_nodes_results_and_go_on_when_the_other_stops(tmp_pat
         assert client(target).history("u1")["purchase"][-1] == "e0"
 
 
-def test_basic_authentication_over_tls(tmp_path, monkeypatch, solr_version):
+def test_the_shipped_permissions_over_tls(tmp_path, monkeypatch, solr_version):
     authority = trustme.CA()
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     authority.issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(tmp_path / "key.pem")
@@ -67,14 +71,10 @@ def test_basic_authentication_over_tls(tmp_path, monkeypatch, solr_version):
     url = local.start(port, tmp_path / "home", version=solr_version, environment=environment)
     try:
         digest = hashlib.sha256(hashlib.sha256(b"salt" + b"s3cret").digest()).digest()
-        credentials = {"ann": f"{base64.b64encode(digest).decode()} {base64.b64encode(b'salt').decode()}"}
-        security = {
-            "authentication": {
-                "class": "solr.BasicAuthPlugin",
-                "blockUnknown": True,
-                "credentials": credentials,
-            }
-        }
+        security = json.loads((Path(__file__).parents[2] / "solr-config" / "security.json").read_text())
+        accounts = security["authentication"]["credentials"]
+        for account in "client", "publisher":
+            accounts[account] = f"{base64.b64encode(digest).decode()} {base64.b64encode(b'salt').decode()}"
         (tmp_path / "security.json").write_text(json.dumps(security))
         upload = [
             "zk",
@@ -89,11 +89,30 @@ def test_basic_authentication_over_tls(tmp_path, monkeypatch, solr_version):
             for _ in range(1_000):
                 Solr(url, 5).read("admin/collections", {"action": "LIST"})
 
-        monkeypatch.setenv("INDICATOR_SOLR_USER", "ann")
+        target = f"{url}/shop"
         monkeypatch.setenv("INDICATOR_SOLR_PASSWORD", "s3cret")
-        publish(f"{url}/shop", shop_rows())
-        shop = client(f"{url}/shop")
+        monkeypatch.setenv("INDICATOR_SOLR_USER", "publisher")
+        for _ in range(2):
+            publish(target, shop_rows(), pa.table({"item": ["a0"], "price": [1]}))
+        indicator.rollback(target)
+
+        monkeypatch.setenv("INDICATOR_SOLR_USER", "client")
+        shop = client(target)
         shop.record("new", "c0")
-        assert shop.recommend("new")[0].item.startswith("c")
+        shop.merge("new", into="customer")
+        shop.hide("c1")
+        shop.update_items([{"item": "c2", "price": 2}])
+        shop.forget("u0")
+        assert shop.recommend("customer")[0].item.startswith("c")
+        assert shop.history("u0") == {}
+        backup(target, tmp_path / "shop.zip")
+        with pytest.raises(indicator.IndicatorError, match="denied access to /admin/"):
+            publish(target, shop_rows())
+        with pytest.raises(indicator.IndicatorError, match="denied access to /admin/collections"):
+            open_target(target).destroy()
+
+        monkeypatch.setenv("INDICATOR_SOLR_USER", "publisher")
+        restore(tmp_path / "shop.zip", f"{url}/copy")
+        assert client(f"{url}/copy").recommend("customer") == shop.recommend("customer")
     finally:
         local.stop(port, tmp_path / "home")

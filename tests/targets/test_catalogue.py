@@ -7,6 +7,7 @@ import pytest
 from shops import START, client, ids, publish, shop_rows
 
 import indicator
+from indicator.targets.solr.admin import Admin
 from indicator.targets.target import open_target
 
 ROWS = shop_rows()
@@ -109,3 +110,69 @@ def test_a_change_to_a_folder_that_has_long_been_still_is_seen_at_once(tmp_path)
     for hidden, best in (first, second), (second, third):
         client(tmp_path).hide(hidden)
         assert ids(shop.recommend("u0", k=1)) == [best]
+
+
+def test_a_very_long_text_is_a_value_like_any_other(shop):
+    long = "語" * 5_500
+    shop.update_item("e1", note=long)
+    shop.update_item("e2", note=long + "!")
+    assert shop.properties("e1") == {"e1": {"note": long}}
+    assert ids(shop.recommend(where={"note": long})) == ["e1"]
+
+
+def test_a_bar_separates_a_list_as_in_a_file_except_in_a_title(shop):
+    shop.update_item("e3", regions="uk|de", title="Salt | pepper")
+    assert shop.properties("e3") == {"e3": {"regions": ["uk", "de"], "title": "Salt | pepper"}}
+    assert ids(shop.recommend(where={"regions": "de"})) == ["e3"]
+
+
+def test_a_mistyped_id_makes_no_product_and_is_reported(shop, caplog):
+    with pytest.raises(indicator.IndicatorError, match=r"'a11'.*create=True"):
+        shop.update_item("a11", price=1)
+    assert "a11" not in ids(shop.recommend(k=100))
+    shop.hide(["e4", "a11"])
+    assert caplog.messages == ["Unknown item 'a11': in neither the model nor the catalogue"]
+
+
+def test_a_file_overrides_an_edit_when_the_stock_or_the_kind_changes(target):
+    def catalogue(stock, **more):
+        return pa.table({"item": ["a1", "a2"], "available": [stock, 1], **more})
+
+    publish(target, ROWS, catalogue(5).slice(0, 1))
+    shop = client(target)
+    shop.update_item("a1", available=0)
+    shop.update_item("a2", size="large")
+    publish(target, ROWS, catalogue(40, size=[1, 2]))
+    assert shop.properties("a1") == {"a1": {"available": True, "size": 1}}
+    assert sorted(ids(shop.recommend(where={"size": [1, 2]}))) == ["a1", "a2"]
+
+
+def test_an_edit_made_during_a_publish_outlives_its_file(target, monkeypatch):
+    publish(target, ROWS, prices(a1=5.0, a2=6.0))
+    shop, kind = client(target), type(open_target(target))
+    serve = kind.serve
+
+    def after_an_edit(*arguments):
+        shop.update_item("a1", price=99)
+        assert shop.properties(["a1", "a2"]) == {"a1": {"price": 99}, "a2": {"price": 6.0}}
+        serve(*arguments)
+
+    monkeypatch.setattr(kind, "serve", after_an_edit)
+    publish(target, ROWS, prices(a1=7.0, a2=8.0))
+    assert shop.properties(["a1", "a2"]) == {"a1": {"price": 99}, "a2": {"price": 8.0}}
+    assert sorted(ids(shop.recommend(where={"price": [99, 8]}))) == ["a1", "a2"]
+
+
+def test_an_item_hidden_just_before_solrs_switch_is_never_served_after_it(solr_target, monkeypatch):
+    publish(solr_target, ROWS)
+    shop, point, unhidden = client(solr_target), Admin.point, ["a1", "a2"]
+
+    def switch(*arguments):
+        shop.hide(item := unhidden.pop())
+        point(*arguments)
+        assert item not in ids(shop.recommend(k=100))
+
+    monkeypatch.setattr(Admin, "point", switch)
+    publish(solr_target, ROWS)
+    indicator.rollback(solr_target)
+    assert not unhidden

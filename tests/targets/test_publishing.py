@@ -1,18 +1,23 @@
 import re
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pytest
-from shops import START, client, ids, publish, shop_rows, table
+from shops import DAY, START, client, command, ids, publish, shop_rows, table
 
 import indicator
+from indicator.targets import staging
+from indicator.targets.solr import lease
+from indicator.targets.solr.admin import Admin
+from indicator.targets.solr.target import SolrTarget
 from indicator.targets.target import open_target
 
 
 def generation_seen(shop):
     """Each generation's items have their own prefix."""
-    prefixes = {hit.item.partition("/")[0] for hit in shop.recommend("u0", k=30)}
+    prefixes = {hit.item.partition("/")[0] for hit in shop.recommend("u0", k=30) if "/" in hit.item}
     assert len(prefixes) == 1
     return prefixes.pop()
 
@@ -77,16 +82,82 @@ def test_a_second_publisher_is_turned_away(target):
         assert generation_seen(client(target)) == "first"
 
 
-def test_a_publish_that_fails_leaves_the_old_model_and_nothing_else(target, monkeypatch):
-    def broken(*_):
-        raise indicator.IndicatorError("out of luck")
+def priced(price, *items):
+    return pa.table({"item": items, "price": [price] * len(items)})
 
-    publish(target, shop_rows(prefix="old/"))
-    monkeypatch.setattr(type(open_target(target)), "serve", broken)
-    with pytest.raises(indicator.IndicatorError, match="out of luck"):
-        publish(target, shop_rows(prefix="new/"))
-    assert generation_seen(client(target)) == "old"
-    assert len(indicator.status(target).generations) == 1
+
+def catalogue_seen(shop):
+    """What the filters and the properties each say."""
+    hits = shop.recommend(where={"price": {"min": 0}}, properties=["price"])
+    prices = {hit.item: hit.properties["price"] for hit in hits}
+    for price in set(prices.values()):
+        assert {prices[item] for item in ids(shop.recommend(where={"price": price}))} == {price}
+    return prices
+
+
+def test_an_interrupted_publish_changes_nothing(target, monkeypatch):
+    def interrupted(*_):
+        assert catalogue_seen(shop) == {"x": 1}
+        raise KeyboardInterrupt
+
+    publish(target, shop_rows(prefix="old/"), priced(1, "x"))
+    shop, before = client(target), indicator.status(target)
+    monkeypatch.setattr(type(open_target(target)), "serve", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        publish(target, shop_rows(prefix="new/"), priced(2, "x", "y").append_column("brand", [["A", "B"]]))
+    assert catalogue_seen(shop) == {"x": 1}
+    assert indicator.status(target) == before
+
+
+def test_a_publisher_that_dies_after_the_switch_leaves_its_catalogue_in_force(target, monkeypatch):
+    publish(target, shop_rows(prefix="old/"), priced(1, "x"))
+    with monkeypatch.context() as patch:
+        patch.setattr(staging, "settle", lambda *_: None)
+        publish(target, shop_rows(prefix="new/"), priced(2, "x", "y"))
+    assert catalogue_seen(client(target)) == {"x": 2, "y": 2}
+    indicator.rollback(target)
+    assert catalogue_seen(client(target)) == {"x": 2, "y": 2}
+
+
+@pytest.mark.parametrize(
+    ("owner", "step"),
+    [
+        (SolrTarget, "remove"),
+        (staging, "_relisted"),
+        pytest.param(SolrTarget, "write", marks=pytest.mark.drill),
+        pytest.param(Admin, "point", marks=pytest.mark.drill),
+    ],
+)
+def test_a_publisher_that_resumes_after_its_lock_lapsed_changes_nothing(
+    solr_target, monkeypatch, owner, step
+):
+    original = getattr(owner, step)
+
+    def after_a_pause(*arguments):
+        monkeypatch.setattr(owner, step, original)
+        publish(solr_target, shop_rows(prefix="second/"), priced(2, "x"))
+        return original(*arguments)
+
+    publish(solr_target, shop_rows(prefix="old/"))
+    monkeypatch.setattr(lease, "HEARTBEAT_SECONDS", 600)
+    monkeypatch.setattr(lease, "LAPSE_SECONDS", 0)
+    monkeypatch.setattr(owner, step, after_a_pause)
+    with pytest.raises(indicator.IndicatorError, match="Another publisher"):
+        publish(solr_target, shop_rows(prefix="first/"), priced(1, "x", "y"))
+    shop = client(solr_target)
+    assert (generation_seen(shop), catalogue_seen(shop)) == ("second", {"x": 2})
+    indicator.rollback(solr_target)
+    assert (generation_seen(shop), catalogue_seen(shop)) == ("old", {"x": 2})
+
+
+def test_status_reports_old_data_and_unused_actions(tmp_path):
+    publish(tmp_path, [(user, item, time.time() - 3 * DAY, action) for user, item, _, action in shop_rows()])
+    client(tmp_path).record([("u0", "a0", "purchsae"), ("u0", "a0", "purchase")])
+    fresh, old = (command("status", tmp_path, "--max-data-age", days) for days in (3.5, 2.5))
+    assert (fresh.returncode, old.returncode) == (0, 1)
+    assert "The newest event is 3d 0h" in fresh.stdout
+    assert "does not use: 'purchsae'\n" in fresh.stdout
+    assert "over 2.5 days" in old.stderr
 
 
 def test_a_folder_with_other_files_is_never_a_target(tmp_path):
