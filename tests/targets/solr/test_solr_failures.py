@@ -61,7 +61,7 @@ def forwarded(solr, path, body, headers):
     response = urllib3.request(
         "POST" if kind else "GET", url, body=body, headers={"Content-Type": kind or ""}, timeout=60
     )
-    return response.status, response.json()
+    return response.status, response.json() if "json" in response.headers["Content-Type"] else "<html>"
 
 
 def test_a_solr_that_is_down_is_named():
