@@ -23,7 +23,7 @@ from indicator.targets.solr import fields
 from indicator.targets.solr.http import Solr
 from indicator.targets.target import open_target
 
-ITEMS, LOOPED = 20_000, 200
+ITEMS, LOOPED = 20_000, 100
 IDS = [f"SKU-{number}" for number in range(ITEMS)]
 
 

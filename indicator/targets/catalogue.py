@@ -31,10 +31,6 @@ def serving(store: Store) -> str | None:
     return store.get([SERVING]).get(SERVING, {}).get("name")
 
 
-def set_serving(store: Store, generation: str) -> None:
-    store.change([SERVING], lambda *_: {"name": generation})
-
-
 def kinds(store: Store, generation: str | None = None) -> dict[str, Kind]:
     """Here and below, the catalogue is the serving generation's unless another is named."""
     stored = store.get([KINDS, STAGED, SERVING])

@@ -126,4 +126,7 @@ def _add_kinds(store: Store, kinds: Mapping[str, Kind]) -> None:
 
 
 def _edited(document: Document, values: Document) -> Document:
+    """A count in stock becomes a boolean, as clients of format 1 may still read an edit."""
+    if isinstance(values.get(AVAILABLE), int):
+        values = values | {AVAILABLE: values[AVAILABLE] > 0}
     return document | {"edits": document.get("edits", {}) | values}

@@ -12,7 +12,7 @@ from indicator.core.vocabulary import Items
 from indicator.data.actions import own_name
 from indicator.data.properties import Kind
 from indicator.data.variants import products_of
-from indicator.errors import DamagedError, IndicatorError, NoModelError, UnavailableError
+from indicator.errors import DamagedError, IndicatorError, NoModelError, RejectedError, UnavailableError
 from indicator.model.manifest import Generation, Manifest
 from indicator.serving.rules import order_of
 from indicator.targets import catalogue, preparing, staging
@@ -118,7 +118,7 @@ def publishing(target: Target, *, replace_lost: bool = False) -> Iterator[Callab
         _clean_up(target, confirm_lock)
         try:
             yield confirm_lock
-        except UnavailableError:
+        except (UnavailableError, RejectedError):
             confirm_lock()  # if another publisher has taken over, that is the cause to report
             raise
         finally:

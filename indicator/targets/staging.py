@@ -58,9 +58,6 @@ def settle(store: Store, serving: str | None, confirm_lock: Callable[[], None]) 
     staged = store.get([STAGED]).get(STAGED)
     if not staged:
         return
-    if serving is not None:
-        confirm_lock()
-        catalogue.set_serving(store, serving)  # a publisher may have died right after moving Solr's alias
 
     def keep_one(_: str, document: Document) -> Document:
         later = without(document.get(STAGED, {}), *staged)

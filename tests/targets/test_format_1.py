@@ -99,6 +99,7 @@ def assert_shut_out(earlier, target):
 def test_it_serves_unchanged_until_a_write_and_then_shuts_out_the_earlier_release(earlier, written, tmp_path):
     shop = client(written)
     shop.hide("b0")
+    shop.update_item("b1", available=0)
     backup(written, tmp_path / "shop.zip")
     before = seen_earlier(earlier)
     assert before[0][1] == {"purchase": ["c0"]}

@@ -153,7 +153,7 @@ class FolderTarget:
         self.load(generation)
 
     def serve(self, generation: Generation) -> None:
-        catalogue.set_serving(self.catalogue, generation.name)
+        self.catalogue.change([catalogue.SERVING], lambda *_: {"name": generation.name})
 
     def remove(self, names: Sequence[str]) -> None:
         for name in names:

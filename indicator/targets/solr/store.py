@@ -58,10 +58,10 @@ class SolrStore:
                 self._solr.add(self.collection, batch, timeout=SLOW_WORK_TIMEOUT)
                 batch, size = [], 0
         if batch:
-            self._solr.add(self.collection, batch, timeout=timeout_for(batch))
+            self._solr.add(self.collection, batch, timeout=SLOW_WORK_TIMEOUT)
 
     def fill(self, rows: Iterable[tuple[str, str]]) -> None:
-        SolrStore(Solr(self._solr.url, SLOW_WORK_TIMEOUT), self.collection).put(rows)
+        self.put(rows)
 
     def commit(self) -> None:
         self._solr.commit(self.collection)

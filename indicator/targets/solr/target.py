@@ -8,6 +8,7 @@ shop__catalogue     the catalogue
 """
 
 import re
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -16,7 +17,7 @@ from typing import TYPE_CHECKING
 from indicator.errors import BusyError, DamagedError, IndicatorError, NoModelError, RejectedError, StaleError
 from indicator.model.manifest import GENERATION_NAME, Generation
 from indicator.settings import SolrSettings
-from indicator.targets import catalogue, preparing
+from indicator.targets import preparing
 from indicator.targets.catalogue import SERVING
 from indicator.targets.solr import fields
 from indicator.targets.solr.admin import Admin
@@ -27,7 +28,7 @@ from indicator.targets.solr.lease import leased
 from indicator.targets.solr.manifest import read_generation
 from indicator.targets.solr.session import NOT_FOUND, PASSWORD, USER, RefusedError
 from indicator.targets.solr.store import ReplayCheckedStore, SolrStore
-from indicator.targets.store import Store, Stored
+from indicator.targets.store import Document, Store, Stored
 
 if TYPE_CHECKING:
     from indicator.model.model import Model
@@ -55,6 +56,7 @@ class SolrTarget:
         self._index: SolrIndex | None = None
         self._written: dict[str, ItemCollection] = {}
         self._is_prepared = False
+        self._confirm_lock: Callable[[], None] = lambda: None
 
     def snapshot(self, generation: str) -> SolrStore:
         return SolrStore(self._solr, self._named(f"{generation}_data"))
@@ -156,6 +158,8 @@ class SolrTarget:
                     raise DamagedError(f"The collection {store.collection!r} is missing. {preparing.ADVICE}")
                 self._create_store(store.collection)
         with leased(self.live, self.location) as renew:
+            self._confirm_lock = renew
+            self._announce(self.serving())  # a publisher may have died right after moving the alias
             yield renew
 
     def shut_out_earlier_releases(self) -> None:
@@ -187,10 +191,10 @@ class SolrTarget:
     def serve(self, generation: Generation) -> None:
         """From the first step on, clients copy their catalogue changes into this generation too."""
         name = generation.name
-        self.catalogue.change([SERVING], lambda _, state: state | {"incoming": name})
+        self._announce(self.serving(), incoming=name)
         (self._written.pop(name, None) or self._items(name)).catch_up()
         self._admin.point(self._alias, self._named(name))
-        catalogue.set_serving(self.catalogue, name)
+        self._announce(name)
 
     def remove(self, names: Sequence[str]) -> None:
         stale = [collection for collection in self._ours() if self._generation_of(collection) in names]
@@ -204,6 +208,15 @@ class SolrTarget:
         self.remove(self.names())
         for collection in {self.live.collection, self.catalogue.collection} & set(self._ours()):
             self._admin.delete(collection)
+
+    def _announce(self, serving: str | None, incoming: str | None = None) -> None:
+        """Tell the catalogue's readers and writers. Once a later publisher has done so, this cannot."""
+
+        def while_locked(*_: object) -> Document:
+            self._confirm_lock()
+            return {"name": serving, "incoming": incoming, "write": uuid.uuid4().hex}
+
+        self.catalogue.change([SERVING], while_locked)
 
     def _serving_generation(self) -> Generation:
         try:
