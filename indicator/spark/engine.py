@@ -17,6 +17,7 @@ from scipy.sparse import csr_array, vstack
 from indicator.core.arrays import Ints, offsets_of, ranges
 from indicator.core.compiled import compiled
 from indicator.data.share import Share
+from indicator.spark.kept import Kept
 from indicator.training.engine import Counts, Kernel, Log, Result
 from indicator.training.kernels.spans import Spans
 
@@ -34,7 +35,7 @@ class BlockSpans(NamedTuple):
 
 
 class SparkEngine:
-    def __init__(self, shares: "RDD[Share]", log: Log, blocks: int | None = None) -> None:
+    def __init__(self, shares: Kept[Share], log: Log, blocks: int | None = None) -> None:
         self.log = log
         self._shares = shares
         cores = shares.context.defaultParallelism
@@ -42,25 +43,38 @@ class SparkEngine:
 
     def narrowed(self, keep: Callable[[Share], Share]) -> Self:
         engine = copy(self)
-        engine._shares = self._shares.map(keep)
+        engine._shares = self._shares.then(lambda share, _: keep(share), is_dear=_has_other_events)
         return engine
 
     def total(self, count: Callable[[Share], Counts]) -> Counts:
-        return self._shares.map(count).treeReduce(_added, depth=4)
+        return self._shares.reduce(count, _added)
 
     def collect(self, take: Callable[[Share], Result]) -> list[Result]:
-        return self._shares.map(take).collect()
+        return self._shares.collect(take)
 
     def rows(self, spans: Callable[[Share], Spans], kernel: Kernel) -> csr_array:
         blocks, items = self._blocks, len(self.log.items)
-        pieces = self._shares.flatMap(lambda share: enumerate(_split(spans(share), blocks)))
 
-        def cut(block: int, arrived: Iterable[tuple[int, BlockSpans]]) -> Iterator[csr_array]:
-            yield kernel(_join([piece for _, piece in arrived], items), threads=1)[block::blocks]
+        def split(share: Share | None) -> Iterable[tuple[int, BlockSpans | None]]:
+            return enumerate([None] * blocks if share is None else _split(spans(share), blocks))
 
-        parts = pieces.partitionBy(blocks, int).mapPartitionsWithIndex(cut).collect()
+        def cut(block: int, arrived: Iterable[tuple[int, BlockSpans | None]]) -> Iterator[csr_array]:
+            sent = [piece for _, piece in arrived]
+            pieces = [piece for piece in sent if piece is not None]
+            if len(pieces) == len(sent):
+                yield kernel(_join(pieces, items), threads=1)[block::blocks]
+
+        def job(shares: "RDD[Share | None]") -> list[csr_array] | None:
+            parts = shares.flatMap(split).partitionBy(blocks, int).mapPartitionsWithIndex(cut).collect()
+            return parts if len(parts) == blocks else None
+
         item_order = np.argsort(np.concatenate([np.arange(block, items, blocks) for block in range(blocks)]))
-        return vstack(parts, format="csr")[item_order]
+        return vstack(self._shares.run(job), format="csr")[item_order]
+
+
+def _has_other_events(share: Share, narrowed: Share) -> bool:
+    """Then its timelines had to be built anew."""
+    return narrowed.events is not share.events
 
 
 def _added(first: Counts, second: Counts) -> Counts:

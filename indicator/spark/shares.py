@@ -1,17 +1,14 @@
 """A log on Spark, split by customer into shares of arrays."""
 
 import math
-import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from py4j.protocol import Py4JJavaError
-from pyspark import RDD, Broadcast, StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
@@ -20,13 +17,24 @@ from indicator.data.share import Share
 from indicator.errors import IndicatorError
 from indicator.settings import Settings
 from indicator.spark.engine import SparkEngine
+from indicator.spark.kept import Kept, parts_of
 from indicator.spark.reading.log import SparkLog, read_log
 from indicator.targets.histories.amendments import NOTHING_LEFT, positions
 from indicator.training.engine import Log, Result
 
-EVENTS_PER_SHARE = 2_000_000
-PART_BYTES = 1_000_000
-NO_ROWS = pa.schema({"user": "string", "item": "string", "action": "string", "time": "int64"}).empty_table()
+EVENTS_PER_SHARE = 2_500_000
+SHARES_AT_ONCE = 2
+"""Of histories, on their way through the driver to a folder."""
+NO_ROWS = pa.schema(
+    {
+        "user": "string",
+        "item": "string",
+        "action": "string",
+        "time": "int64",
+        "order": "int64",
+        "guest": "bool",
+    }
+).empty_table()
 
 
 def read_on_spark(
@@ -38,40 +46,37 @@ def read_on_spark(
 class _Names(NamedTuple):
     items: pa.Array
     actions: pa.Array
+    has_orders: bool
 
 
 @dataclass(frozen=True)
 class SparkShares:
     """See `workflows.shares.Shares`. Each partition holds one share, which may be empty."""
 
-    shares: "RDD[Events]"
+    shares: Kept[Events]
     left_out: Mapping[str, int]
     partitions: int | None
 
     @classmethod
     def of(cls, source: SparkLog, merged: Mapping[str, str], partitions: int | None = None) -> Self:
-        frame = source.frame
+        frame, timed = source.frame, source.timed
         cores = frame.sparkSession.sparkContext.defaultParallelism
-        count = partitions or max(cores, math.ceil(frame.count() / EVENTS_PER_SHARE))
+        count = partitions or cores * max(1, math.ceil(frame.count() / EVENTS_PER_SHARE / cores))
         packed = _by_customer(frame, merged, count).mapInArrow(_pack, "part binary")
-        unnumbered = _stored(packed.rdd.map(lambda row: bytes(row.part)))
-        found = unnumbered.map(_names_in).treeReduce(_all_names, depth=4)
-        names = unnumbered.context.broadcast(_Names(found.items.sort(), found.actions.sort()))
-        return cls(unnumbered.map(partial(_events, names, source.timed)), source.left_out, partitions)
+        tables: Kept[pa.Table] = Kept(packed.rdd.map(lambda row: bytes(row.part)))
+        found = tables.reduce(_names_in, _all_names)
+        names = _Names(found.items.sort(), found.actions.sort(), found.has_orders)
+        return cls(tables.then(lambda table, _: _events(table, names, timed)), source.left_out, partitions)
 
     def collect(self, take: Callable[[Events], Result]) -> list[Result]:
-        return self.shares.map(take).collect()
+        return self.shares.collect(take)
 
     def changed(self, change: Callable[[Events], Events]) -> Self:
-        return replace(self, shares=self.shares.map(change))
+        return replace(self, shares=self.shares.then(lambda events, _: change(events)))
 
     def dealt(self, deal: Callable[[Events, int, int], Events]) -> Self:
-        count = self.shares.getNumPartitions()
-
-        def change(number: int, shares: Iterable[Events]) -> Iterator[Events]:
-            return (deal(share, number, count) for share in shares)
-
-        return replace(self, shares=self.shares.mapPartitionsWithIndex(change))
+        count = self.shares.partitions
+        return replace(self, shares=self.shares.then(lambda events, number: deal(events, number, count)))
 
     def send(
         self,
@@ -80,23 +85,28 @@ class SparkShares:
         *,
         from_anywhere: bool,
     ) -> None:
+        def fetched() -> Iterator[Result]:
+            for start in range(0, self.shares.partitions, SHARES_AT_ONCE):
+                numbers = list(range(self.shares.partitions)[start : start + SHARES_AT_ONCE])
+                for share in self.shares.collect(lambda events: list(rows(events)), numbers):
+                    yield from share
+
         try:
             if from_anywhere:
-                self.shares.flatMap(rows).foreachPartition(write)
+                self.shares.collect(lambda events: write(rows(events)))
             else:
-                write(self.shares.flatMap(rows).toLocalIterator(prefetchPartitions=True))
+                write(fetched())
         except Py4JJavaError as error:
             raise IndicatorError(f"The executors could not store the histories: {_cause(error)}") from None
 
     def engine(self) -> SparkEngine:
-        shares: RDD[Share] = _stored(self.shares.map(Share.of).flatMap(_parts))
-        extents = shares.mapPartitionsWithIndex(_extent).collect()
-        items, actions, timed = extents[0].numbering
-        filled = [extent for extent in extents if extent.events]
-        if not filled:
+        shares = self.shares.then(lambda events, _: Share.of(events), is_dear=lambda *_: True)
+        extents = [extent for extent in shares.collect(_extent) if extent.events]
+        if not extents:
             raise IndicatorError(NOTHING_LEFT)
-        first, last = min(extent.first for extent in filled), max(extent.last for extent in filled)
-        events = sum(extent.events for extent in filled)
+        ((items, actions, timed),) = shares.collect(_numbering, [0])
+        first, last = min(extent.first for extent in extents), max(extent.last for extent in extents)
+        events = sum(extent.events for extent in extents)
         log = Log(items.to_pylist(), actions, events, timed, first, last, self.left_out)
         return SparkEngine(shares, log, self.partitions)
 
@@ -105,17 +115,15 @@ class _Extent(NamedTuple):
     events: int
     first: int
     last: int
-    numbering: Any
-    """Items, actions and whether there are times. All shares have the same, so only the first says."""
 
 
-def _extent(number: int, shares: Iterable[Share]) -> Iterator[_Extent]:
-    for share in shares:
-        events = share.events
-        first, last = (int(events.time.min()), int(events.time.max())) if len(events) else (0, 0)
-        yield _Extent(
-            len(events), first, last, None if number else (events.items, events.actions, events.timed)
-        )
+def _extent(share: Share) -> _Extent:
+    time = share.events.time
+    return _Extent(len(time), int(time.min()), int(time.max())) if len(time) else _Extent(0, 0, 0)
+
+
+def _numbering(share: Share) -> tuple[pa.Array, tuple[str, ...], bool]:
+    return share.events.items, share.events.actions, share.events.timed
 
 
 def _by_customer(frame: DataFrame, merged: Mapping[str, str], count: int) -> DataFrame:
@@ -133,29 +141,34 @@ def _pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for name in "user", "item", "action":
         coded = table[name].cast(pa.large_string()).combine_chunks().dictionary_encode()
         table = table.set_column(table.column_names.index(name), name, coded)
-    for part in _parts(table.combine_chunks()):
+    for part in parts_of(table.combine_chunks()):
         yield pa.record_batch({"part": [part]})
 
 
 def _guests_apart(table: pa.Table) -> tuple[pa.Table, pa.Table]:
-    if "guest" not in table.column_names or not pc.any(table["guest"]).as_py():
+    if not pc.any(table["guest"]).as_py():
         return table, table.slice(0, 0)
     return table.filter(pc.invert(table["guest"])), table.filter(table["guest"])
 
 
 def _names_in(table: pa.Table) -> _Names:
     known, _ = _guests_apart(table)
-    return _Names(*(pc.unique(known[name]).cast(pa.large_string()) for name in ("item", "action")))
+    items, actions = (pc.unique(known[name]).cast(pa.large_string()) for name in ("item", "action"))
+    return _Names(items, actions, has_orders=bool(np.any(table["order"].to_numpy())))
 
 
 def _all_names(first: _Names, second: _Names) -> _Names:
-    return _Names(*(pc.unique(pa.concat_arrays(both)) for both in zip(first, second, strict=True)))
+    return _Names(
+        pc.unique(pa.concat_arrays([first.items, second.items])),
+        pc.unique(pa.concat_arrays([first.actions, second.actions])),
+        first.has_orders or second.has_orders,
+    )
 
 
-def _events(names: "Broadcast[_Names]", timed: bool, table: pa.Table) -> Events:
+def _events(table: pa.Table, names: _Names, timed: bool) -> Events:
     known, guests = _guests_apart(table)
-    events = _numbered(known, names.value, timed)
-    return replace(events, guests=_numbered(guests, names.value, timed)) if len(guests) else events
+    events = _numbered(known, names, timed)
+    return replace(events, guests=_numbered(guests, names, timed)) if len(guests) else events
 
 
 def _numbered(table: pa.Table, names: _Names, timed: bool) -> Events:
@@ -165,26 +178,16 @@ def _numbered(table: pa.Table, names: _Names, timed: bool) -> Events:
         users=user.dictionary,
         items=names.items,
         actions=tuple(names.actions.to_pylist()),
-        user=user.indices.to_numpy(),
+        user=np.array(user.indices),
         item=positions(item.dictionary, names.items).astype(np.int32)[item.indices.to_numpy()],
         action=positions(action.dictionary, names.actions).astype(np.int8)[action.indices.to_numpy()],
-        time=table["time"].to_numpy(),
+        time=np.array(table["time"]),
         value=None,
         timed=timed,
-        order=table["order"].to_numpy() if "order" in table.column_names else None,
+        order=np.array(table["order"]) if names.has_orders else None,
     )
     is_named = (events.item >= 0) & (events.action >= 0)
     return events if is_named.all() else events.where(is_named)
-
-
-def _stored(parts: "RDD[bytes]") -> "RDD[Any]":
-    return parts.persist(StorageLevel.DISK_ONLY).mapPartitions(lambda found: [pickle.loads(b"".join(found))])
-
-
-def _parts(value: object) -> Iterator[bytes]:
-    """The JVM copies a row several times over, so whole shares would overflow an executor's default heap."""
-    packed = pickle.dumps(value)
-    return (packed[start : start + PART_BYTES] for start in range(0, len(packed), PART_BYTES))
 
 
 def _cause(error: Py4JJavaError) -> str:

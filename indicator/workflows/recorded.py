@@ -6,11 +6,9 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
-import pyarrow.parquet
 
 from indicator.core.arguments import Id, as_id
-from indicator.core.output import for_spreadsheet, replacing
+from indicator.core.output import for_spreadsheet
 from indicator.errors import IndicatorError
 from indicator.targets.histories import log
 from indicator.targets.histories.amendments import merges
@@ -19,6 +17,7 @@ from indicator.targets.histories.keys import LOG, USER
 from indicator.targets.histories.stored import customer_of
 from indicator.targets.store import Document, Store
 from indicator.targets.target import PUBLISHER_TIMEOUT, Location, open_target
+from indicator.workflows.tables import is_csv, write_tables
 
 SCHEMA = pa.schema(
     {
@@ -55,14 +54,9 @@ def everything(live: Store, merged: Mapping[str, str], start: int | None) -> pa.
 
 
 def write_recorded(table: pa.Table, out: Path) -> None:
-    suffix = out.suffix.lower()
-    if suffix not in (".csv", ".parquet"):
-        raise IndicatorError(f"The output {str(out)!r} must end in .csv or .parquet.")
-    if suffix == ".csv":
+    if is_csv(out):
         _refuse_formulas(table)
-    write = pyarrow.csv.write_csv if suffix == ".csv" else pyarrow.parquet.write_table
-    with replacing(out) as draft:
-        write(table, str(draft))
+    write_tables(out, SCHEMA, [table])
 
 
 def _table(pages: Iterable[Document], start: int | None) -> pa.Table:

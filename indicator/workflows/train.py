@@ -42,7 +42,7 @@ def train(
     `items` is a catalogue, from which products with few events get neighbours.
     """
     settings = Settings.for_job("train", ("input", "training", "query"), config, options)
-    listed = None if items is None else read_items(items, settings.input)
+    listed = _catalogue(items, settings)
     return fit(OneShare(events_of(events, settings)).engine(), settings, items=listed)
 
 
@@ -65,7 +65,7 @@ def publish(
         raise IndicatorError(f"publish takes the model that train returns, not a {type(model).__name__}.")
     settings = Settings.of(config)
     opened = open_target(target, timeout=PUBLISHER_TIMEOUT, solr=settings.solr)
-    listed = None if items is None else read_items(items, settings.input)
+    listed = _catalogue(items, settings)
     logged = None if histories is None else OneShare(events_of(histories, settings))
     if model.titles is None:
         known = listed if opened.serving() is None else _with_stored(listed or {}, opened.catalogue)
@@ -87,13 +87,13 @@ def train_and_publish(
     """The whole job, on either engine. A wrong target or catalogue is found before the log is read."""
     opened = open_target(target, timeout=PUBLISHER_TIMEOUT, solr=settings.solr)
     opened.check()
-    listed = None if items is None else read_items(items, settings.input)
+    listed = _catalogue(items, settings)
     is_new = opened.serving() is None
     amendments = Amendments({}, {}, {}) if is_new else Amendments.of(opened.live)
     logged = None
-    if events:
+    if events or settings.input.sql:
         log.info("Reading the log")
-        logged = read(events, settings, amendments.merged)
+        logged = read(events or [], settings, amendments.merged)
 
     amended = logged.changed(amendments.applied) if logged and amendments else logged
     known = listed if is_new else _with_stored(listed or {}, opened.catalogue)
@@ -135,6 +135,13 @@ def _fit(
     last_event = None if last_time is None else EPOCH + timedelta(microseconds=last_time)
     summary = model.manifest.summary.model_copy(update={"last_event": last_event})
     return replace(model, manifest=model.manifest.model_copy(update={"summary": summary}))
+
+
+def _catalogue(items: TableSource | None, settings: Settings) -> Items | None:
+    """A query may name its own tables, and so need no file."""
+    if items is None and not settings.input.items_sql:
+        return None
+    return read_items([] if items is None else items, settings.input)
 
 
 def _with_stored(listed: Items, store: Store) -> Items:

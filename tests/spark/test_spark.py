@@ -53,6 +53,18 @@ def test_spark_gives_the_same_model_from_a_csv_with_no_times_and_fewer_users_tha
     assert same_model(fit(engine, Settings()), indicator.train(path))
 
 
+def test_the_model_is_the_same_when_executors_lose_their_files_of_the_log(spark, log):
+    def lose_one_share(*_):
+        for file in Path(os.environ["SPARK_LOCAL_DIRS"].split(",")[0]).glob("indicator/*/1*"):
+            file.unlink()
+            yield file.name
+
+    settings = Settings().with_options(plain=True)
+    engine = SparkShares.of(read_log(spark, [log], settings.input), {}, 2).engine()
+    assert spark.sparkContext.parallelize([0], 1).flatMap(lose_one_share).collect()
+    assert same_model(fit(engine, settings), indicator.train(log, config=settings))
+
+
 def test_spark_learns_from_recorded_events_and_amendments_as_one_machine_does(spark, log, tmp_path):
     target = str(tmp_path / "shop")
     publish(target, ROWS)

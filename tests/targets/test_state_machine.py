@@ -50,6 +50,7 @@ class Naive:
         self.recorded = [row for row in self.recorded if row[0] not in group]
         self.retracted = {pair for pair in self.retracted if pair[0] not in group}
         self.into = {visitor: into for visitor, into in self.into.items() if visitor not in group}
+        return group
 
 
 class Machine:
@@ -99,7 +100,10 @@ class Machine:
     def forget(self):
         user = self.chance.choice(USERS)
         self.shop.forget(user)
-        self.naive.forget(user)
+        group = self.naive.forget(user)
+        # An erasure also holds when an earlier backup is restored.
+        for member in group if self.saved else ():
+            self.saved.forget(member)
 
     def hide(self):
         item = self.chance.choice(ITEMS)
@@ -125,12 +129,13 @@ class Machine:
             self.naive.logs.pop()
 
     def backup(self):
-        self.backup_file.unlink(missing_ok=True)
         indicator.backup(self.target, self.backup_file)
         self.saved = deepcopy(self.naive)
 
     def restore(self):
-        raise NotImplementedError
+        if self.saved:
+            indicator.restore(self.backup_file, self.target, force=True)
+            self.naive = deepcopy(self.saved)
 
     def check(self):
         opened, naive = open_target(self.target, timeout=30), self.naive
@@ -155,16 +160,20 @@ class Machine:
 
 
 OFTEN = ["record"] * 4 + ["record_now"] * 3 + ["merge"] * 3 + ["retract"] * 2 + ["forget", "hide"]
-SELDOM = ["publish", "rollback", "publish"]
+ORDERS = [
+    ["publish", "backup", "publish", "restore", "rollback", "publish"],
+    ["backup", "publish", "rollback", "publish", "restore", "publish"],
+    ["publish", "publish", "rollback", "backup", "restore", "publish"],
+]
+"""Of the slow steps, so that each run has every one of them."""
 
 
-@pytest.mark.parametrize(("kind", "seed"), [*(("folder", seed) for seed in range(6)), ("solr", 6)])
+@pytest.mark.parametrize(("kind", "seed"), [*(("folder", seed) for seed in range(4)), ("solr", 6)])
 def test_a_target_agrees_with_a_naive_model_after_every_step(kind, seed, request, tmp_path):
     with new_target(kind, request) as target:
         machine = Machine(target, seed, tmp_path / "backup")
-        steps = OFTEN * 3 + SELDOM
-        machine.chance.shuffle(steps)
-        for step in steps:
-            print(step)
-            getattr(machine, step)()
-            machine.check()
+        for seldom in machine.chance.choice(ORDERS):
+            for step in *machine.chance.sample(OFTEN, 7), seldom:
+                print(step)
+                getattr(machine, step)()
+                machine.check()
