@@ -9,8 +9,7 @@ from pydantic import ConfigDict, Field, PlainValidator, SkipValidation
 from indicator.core.arguments import as_id
 from indicator.errors import IndicatorError
 from indicator.limits import MAX_REQUEST_IDS
-from indicator.service.options import Options, checked
-from indicator.serving.request import AnyId, ItemIds
+from indicator.serving.request import AnyId, ItemIds, Options, checked
 
 
 def _time(given: Any) -> Any:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from indicator.errors import IndicatorError
 from indicator.recommender import Recommender
 from indicator.service import bodies, replies
-from indicator.service.options import Options
 from indicator.serving.request import (
     BuyAgain,
+    Options,
     Rank,
     Recommend,
     Request,
@@ -30,7 +30,7 @@ class Outcome(NamedTuple):
 
 
 class Call(NamedTuple):
-    body: type[Options | Request]
+    body: type[Options]
     run: Callable[[Recommender, Any], Outcome]
     reply: Any
     """The type that describes the reply's JSON."""
@@ -108,7 +108,7 @@ def _update_items(shop: Recommender, body: bodies.UpdateItems) -> Outcome:
 
 
 def _write(
-    body: type[Options | Request], run: Callable[[Recommender, Any], Outcome], reply: Any = replies.Done
+    body: type[Options], run: Callable[[Recommender, Any], Outcome], reply: Any = replies.Done
 ) -> Call:
     return Call(body, run, reply, needs_write_key=True, writes=True)
 
