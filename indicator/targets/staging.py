@@ -73,6 +73,8 @@ def settle(store: Store, serving: str | None, confirm_lock: Callable[[], None]) 
 def _relisted(document: Document, listed: Document, kinds: Mapping[str, Kind]) -> Document:
     """An edit outlives the file, until the file changes that property's value or its kind."""
     before = document.get("listed", listed)
+    if "listed" in document and before == listed and not document.get("edits"):
+        return document
     outdated = [name for name in before | listed if not is_same(listed.get(name), before.get(name))]
     if outdated or "listed" not in document:
         document = without(document, "withdrawn")
