@@ -23,7 +23,7 @@ app = Typer()
 @with_settings(**INPUT, **TRAINING, **SAMPLING, split=str)
 def evaluate(
     events: options.Events,
-    out: Annotated[Path, Option(help="A folder for report.html, report.json and tables.csv.")],
+    out: Annotated[Path, Option(help="A folder for report.html, its data and an experiment.toml.")],
     settings: Settings,
     items: options.Items = None,
     solr: Annotated[str | None, Option(help="Query through a scratch collection on this Solr.")] = None,
@@ -34,23 +34,24 @@ def evaluate(
 
 
 @app.command()
-@with_settings(**INPUT, **SAMPLING, primary=str, plain=bool)
+@with_settings(**INPUT, **SAMPLING, primary=str, plain=bool, ranker=bool, group_by=str)
 def tune(
     events: options.Events,
     out: Annotated[Path, Option(help="The config file to write, for train --config.")],
     settings: Settings,
+    items: options.Items = None,
     protocol: Annotated[
-        Literal["holdout", "replay"],
-        Option(help="replay suits a shop that records or passes fresh histories."),
-    ] = "holdout",
+        Literal["holdout", "replay"] | None,
+        Option(help="replay suits a shop that records or passes fresh histories. A log of sessions gets it."),
+    ] = None,
 ) -> None:
-    """Choose the query and signal settings on validation splits of a log."""
-    print(indicator.tune(events, out, protocol=protocol, config=settings).summary)
+    """Choose the query settings on validation splits of a log."""
+    print(indicator.tune(events, out, items=items, protocol=protocol, config=settings).summary)
     log.info("Wrote %s", out)
 
 
 def print_report(report: "Report") -> None:
-    print(textwrap.fill(report.finding.text, 100))
+    print(report.finding.advice, textwrap.fill(" ".join(report.finding.evidence), 100), sep="\n\n")
     for protocol in dict.fromkeys(row.protocol for row in report.rows):
         rows = report.table(protocol, "query_window")
         arms = list(dict.fromkeys(row.arm for row in rows if row.recent is not None))

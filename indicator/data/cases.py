@@ -4,7 +4,6 @@ holdout  One query per user, from the training events. It should find all of the
 replay   One query per held-out moment, from all that the user did strictly before it.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -45,12 +44,6 @@ class Cases:
 
     def where(self, keep: Mask) -> Self:
         return self.take(np.flatnonzero(keep))
-
-    def wanting(self, items: Literal["new", "repeat"], actions: Sequence[str]) -> Self:
-        """Only items that are new under these actions are relevant, or only repeats. Queries with none go."""
-        is_repeat = np.isin(self.relevant.keys(), self.histories.items_of(actions).keys())
-        relevant = self.relevant.where(is_repeat if items == "repeat" else ~is_repeat)
-        return replace(self, relevant=relevant).where(relevant.lengths > 0)
 
     def within(self, span: int) -> Self:
         """Query with only the items of this long before each query."""

@@ -8,11 +8,13 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from indicator.evaluation.baselines import OWN_RECENT
 from indicator.evaluation.results import Row
-from indicator.evaluation.tables import MODEL, WINDOWS
+from indicator.evaluation.tables import WINDOWS
 
-COLOURS = ("#0b63b6", "#d9730d", "#2a8a5b")
+COLOURS = ("#0b63b6", "#d9730d", "#2a8a5b", "#8a4fb0")
 GREY = "#5f6b76"
+BASELINE_STYLES = {"trending": "--", "popular": ":", OWN_RECENT: "-."}
 WINDOW_LABELS = [str(n) for n in WINDOWS]
 
 
@@ -21,9 +23,11 @@ def query_window_chart(rows: Sequence[Row], k: int) -> str:
     families = dict.fromkeys(row.arm for row in rows if row.recent is not None)
     for family, colour in zip(families, COLOURS, strict=False):
         _line(axes, range(len(WINDOWS)), [row for row in rows if row.arm == family], family, colour)
-    for name, style in ("trending", "--"), ("popular", ":"):
-        level = next(row.map for row in rows if row.arm == name)
-        axes.axhline(level, color=GREY, linestyle=style, linewidth=1.2, label=name)
+    for row in rows:
+        if row.arm in BASELINE_STYLES:
+            axes.axhline(
+                row.map, color=GREY, linestyle=BASELINE_STYLES[row.arm], linewidth=1.2, label=row.arm
+            )
     axes.set_xticks(range(len(WINDOWS)), WINDOW_LABELS)
     return _finished(figure, axes)
 
@@ -31,7 +35,7 @@ def query_window_chart(rows: Sequence[Row], k: int) -> str:
 def training_window_chart(rows: Sequence[Row], k: int) -> str:
     figure, axes = _figure(f"Latest items in the query (n); cells are MAP@{k}", "Training window")
     groups = list(dict.fromkeys(row.group for row in rows))
-    grid = np.array([[row.map for row in rows if (row.group, row.arm) == (group, MODEL)] for group in groups])
+    grid = np.array([[row.map for row in rows if row.group == group and row.recent] for group in groups])
     axes.pcolormesh(range(len(WINDOWS)), range(len(groups)), grid, cmap="Blues", edgecolors="white")
     for (down, across), value in np.ndenumerate(grid):
         colour = "white" if value > grid.min() + 0.6 * np.ptp(grid) else "black"
@@ -70,7 +74,7 @@ def _line(axes: Axes, across: Sequence[float], rows: Sequence[Row], name: str, c
 
 def _finished(figure: Figure, axes: Axes) -> str:
     axes.set_ylim(bottom=0)
-    figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=8)
     return _svg(figure)
 
 

@@ -1,8 +1,9 @@
-"""Evaluate a log: split it, train the models, run the experiments, write the report."""
+"""Evaluate a log: split it, train the models, compare them, write the report."""
 
 import logging
 from collections.abc import Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -10,34 +11,31 @@ from typing import Any
 import numpy as np
 
 from indicator.core.arrays import NOTHING
-from indicator.core.vocabulary import DAY, EPOCH, Items
-from indicator.data.cases import Cases, ProtocolName
+from indicator.core.vocabulary import DAY, EPOCH
+from indicator.data.cases import ProtocolName
 from indicator.data.events import Events
-from indicator.errors import IndicatorError
-from indicator.evaluation.finding import finding_of
+from indicator.evaluation.finding import USUAL_WINDOW, finding_of
 from indicator.evaluation.intervals import FEWEST_USERS
+from indicator.evaluation.preparing import Shop, require_users
 from indicator.evaluation.report import write_report
 from indicator.evaluation.results import Example, Report
 from indicator.evaluation.served import scratch_target, serving
 from indicator.evaluation.splits import Split, split_of
-from indicator.evaluation.tables import Experiments, Models
+from indicator.evaluation.tables import Models, Tables
 from indicator.model.model import Model
-from indicator.reading.items import read_items
 from indicator.reading.log import Source
 from indicator.reading.sources import TableSource
 from indicator.serving.memory.index import MemoryIndex
 from indicator.settings import Config, Settings
 from indicator.targets.target import Location
 from indicator.training.engine import LocalEngine
-from indicator.training.evidence import Evidence, primary_action
-from indicator.training.fit import fit, model_of
-from indicator.workflows.train import events_of
+from indicator.training.evidence import Evidence
+from indicator.training.fit import model_of
 
 log = logging.getLogger(__name__)
 
 MONTH = 365 * DAY // 12
 EXAMPLES = 3
-EXAMPLE_WINDOW = 5
 
 
 def evaluate(
@@ -51,47 +49,32 @@ def evaluate(
 ) -> Report:
     """Compare query and training windows on a log. With `out`, also write the report's files there.
 
-    `items` gives the examples their titles. Other keywords are `TrainingSettings`, such as `plain`, and
-    `EvaluationSettings`, such as `users`.
+    `items` is a catalogue, as for `train`. Other keywords override the config, as `plain` and `users` do.
     """
-    settings = measurable(Settings.of(config).with_options(**options))
+    settings = Settings.for_job("evaluate", ("input", "training", "query", "evaluation"), config, options)
     target = scratch_target(solr, settings.solr) if solr else None
-    catalogue = {} if items is None else read_items(items, settings.input)
-    whole = events_of(events, settings).with_sorted_users()
-    primary = primary_action(whole.actions, settings.training.primary)
-    split = split_of(whole, settings.evaluation.split, settings.evaluation.share, primary)
+    shop, sampling = Shop.read(events, items, settings), settings.evaluation
+    split = split_of(shop.events, sampling.split, sampling.share, shop.primary)
+    log.info("Training on %s of %s events", f"{np.count_nonzero(~split.held):,}", f"{len(shop.events):,}")
+    models = _models(shop, split)
+    model = models.main.model
 
-    log.info("Training on %s of %s events", f"{np.count_nonzero(~split.held):,}", f"{len(whole):,}")
-    evidence = Evidence(LocalEngine(split.training), settings.training, quiet=True)
-    main = MemoryIndex(model_of(evidence, settings))
-    unclustered = settings.but(training=settings.training.without("clusters"))
-    plain = main
-    if not settings.training.plain:
-        plain = MemoryIndex(model_of(evidence, unclustered.with_options(plain=True)))
-    windows = _training_windows(split, primary)
-    by_window = {name: MemoryIndex(trained(part, unclustered)) for name, part in windows}
-
-    protocols: list[ProtocolName] = (
-        ["holdout"] if settings.evaluation.split == "value" else ["holdout", "replay"]
-    )
-    with serving(target, main.model) if target else nullcontext() as server:
-        runs = [
-            Experiments(split, name, Models(main, plain, by_window, server), settings) for name in protocols
-        ]
-        for run in runs:
-            require_users(run.cases)
+    protocols: list[ProtocolName] = ["holdout"] if sampling.split == "value" else ["holdout", "replay"]
+    with serving(target, model) if target else nullcontext() as server:
+        runs = [Tables(split, name, replace(models, server=server), sampling) for name in protocols]
+        require_users(runs[-1].cases)
+        # In a log of sessions, hardly a user spans the cut.
+        runs = [run for run in runs if len(np.unique(run.cases.user)) >= FEWEST_USERS]
         rows = [row for run in runs for row in run.rows()]
-    finding = finding_of(runs[-1], settings.evaluation.k)
-    short = finding.recent if isinstance(finding.recent, int) else EXAMPLE_WINDOW
-    model = main.model
+    finding = finding_of(runs[-1], sampling.k)
+    short = finding.recent if isinstance(finding.recent, int) else USUAL_WINDOW
+    is_clustered = model.manifest.clusters > 1
     report = Report(
         finding=finding,
         notes=list(_notes(split, settings, model, bool(solr))),
         rows=rows,
-        examples=list(_examples(runs[0], whole, catalogue, short)),
-        cluster_sizes=np.bincount(model.cluster[model.offered]).tolist()
-        if model.manifest.clusters > 1
-        else [],
+        examples=list(_examples(runs[0], shop, short)),
+        cluster_sizes=np.bincount(model.cluster[model.offered]).tolist() if is_clustered else [],
         settings=settings.but(query=settings.served_query),
     )
     if out is not None:
@@ -99,25 +82,23 @@ def evaluate(
     return report
 
 
-def trained(events: Events, settings: Settings) -> Model:
-    return fit(LocalEngine(events), settings, quiet=True)
+def _models(shop: Shop, split: Split) -> Models:
+    main = shop.trained(split.training)
+    unclustered = shop.settings.but(training=shop.settings.training.without("clusters"))
 
+    def sum_alone(part: Events, settings: Settings) -> MemoryIndex:
+        return MemoryIndex(model_of(Evidence(LocalEngine(part), settings.training, quiet=True), settings))
 
-def measurable(settings: Settings) -> Settings:
-    """Today's catalogue may know the future, so it gives no rule and no order of backfill."""
-    if settings.query.backfill not in ("popular", "trending", "none"):
-        raise IndicatorError('To evaluate or tune, set backfill to "popular", "trending" or "none".')
-    return settings
-
-
-def require_users(cases: Cases) -> None:
-    users = len(np.unique(cases.user))
-    if users < FEWEST_USERS:
-        raise IndicatorError(
-            f"Too little data: {users} users have both an earlier event and a held-out item to predict, and "
-            f"{FEWEST_USERS} are needed. Use a longer log with returning users, a larger --share, "
-            "or --split latest."
-        )
+    plain = (
+        main
+        if unclustered.training.plain
+        else sum_alone(split.training, unclustered.with_options(plain=True))
+    )
+    by_window = {
+        name: main if len(part) == len(split.training) else sum_alone(part, unclustered)
+        for name, part in _training_windows(split, shop.primary)
+    }
+    return Models(main, plain, by_window)
 
 
 def _training_windows(split: Split, primary: str) -> Iterator[tuple[str, Events]]:
@@ -152,19 +133,23 @@ def _notes(split: Split, settings: Settings, model: Model, through_solr: bool) -
     elif events.timed:
         cut = EPOCH + timedelta(microseconds=int(events.time[split.held].min()))
         yield f"The cut is at {cut:%Y-%m-%d %H:%M:%S} UTC. Nothing from then on trains a model."
+    training = settings.training
+    if training.ranker and not training.plain and not model.manifest.has_ranker:
+        cause = "Training found the ranker clearly worse" if model.manifest.check else "The log is too small"
+        yield f"{cause}, so the model has no ranker, and serves the sum alone."
     if through_solr:
         yield 'The lists of the arm "model" on all history, and of the cluster table, came from Solr.'
 
 
-def _examples(run: Experiments, events: Events, catalogue: Items, recent: int) -> Iterator[Example]:
-    """Users of the hold-out with more than `recent` items, drawn by chance and not by their results."""
-    cases = run.cases
+def _examples(run: Tables, shop: Shop, recent: int) -> Iterator[Example]:
+    """Users with more than `recent` items, drawn by chance and not by their results."""
+    cases, events = run.cases, shop.events
 
     def title(item: int) -> str:
         name = events.items[item].as_py()
-        return str(catalogue.get(name, {}).get("title", name))
+        return str(shop.catalogue.get(name, {}).get("title", name))
 
-    bought = cases.histories.items_of([run.primary])
+    bought = cases.histories.items_of([shop.primary])
     longer = np.flatnonzero(bought.lengths > recent)
     for row in np.random.default_rng(0).permutation(longer)[:EXAMPLES]:
         case = cases.take(np.array([row]))

@@ -1,6 +1,7 @@
-"""Paired bootstrap intervals over users."""
+"""Paired intervals over users."""
 
 from functools import lru_cache
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ from indicator.core.arrays import Floats
 
 RESAMPLES = 2_000
 FEWEST_USERS = 10
+MANY_USERS = 3_000
+"""The mean of this many is normal, so the bootstrap would add nothing but time."""
 
 
 class Estimate(NamedTuple):
@@ -18,14 +21,23 @@ class Estimate(NamedTuple):
     low: float | None
     high: float | None
 
+    @property
+    def sign(self) -> int:
+        """0 unless the interval leaves out zero."""
+        return int((self.low or 0) > 0) - int((self.high or 0) < 0)
+
 
 def estimate(values: Floats, confidence: float = 0.95) -> Estimate:
     """The percentile bootstrap. For a paired interval, pass each user's difference between two arms."""
+    mean = float(values.mean())
     if len(values) < FEWEST_USERS:
-        return Estimate(float(values.mean()), None, None)
+        return Estimate(mean, None, None)
+    if len(values) >= MANY_USERS:
+        margin = NormalDist().inv_cdf((1 + confidence) / 2) * float(values.std()) / len(values) ** 0.5
+        return Estimate(mean, mean - margin, mean + margin)
     means = _resamples(len(values)) @ values.astype(np.float32) / len(values)
     low, high = np.quantile(means, [(1 - confidence) / 2, (1 + confidence) / 2])
-    return Estimate(float(values.mean()), float(low), float(high))
+    return Estimate(mean, float(low), float(high))
 
 
 @lru_cache(maxsize=2)

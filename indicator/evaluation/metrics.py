@@ -16,7 +16,7 @@ R is the number of relevant items, and hit(r) says whether the item at rank r, f
 
 import numpy as np
 
-from indicator.core.arrays import Floats, Ints, Mask
+from indicator.core.arrays import NOTHING, Floats, Ints, Mask
 from indicator.core.compiled import compiled
 from indicator.data.cases import average_precision
 from indicator.serving.memory import scoring
@@ -62,14 +62,19 @@ def standings(
     queries: tuple[Ints, Ints, Ints, Floats],
     exclusions: tuple[Ints, Ints],
     searched: Mask,
+    head: tuple[Ints, Floats, Floats],
     relevance: tuple[Ints, Ints],
 ) -> Floats:
-    """`standing` for each query, from the index's own sum over every item. Backfill counts as unscored."""
+    """`standing` for each query, over every item. Backfill counts as unscored.
+
+    `head` has the ranker's items and scores, and the scale that puts the index's own sums below them.
+    """
+    ranked, ranked_scores, scale = head
     rows, items, weights, cluster = matrix
     offsets, blocks, terms, q = queries
     results = np.empty((len(offsets) - 1, 2))
     sums, matched = np.zeros(len(factors)), np.empty(len(factors) + 1, np.uint32)
-    others = np.empty(len(factors), np.float32)
+    others = np.empty(len(factors) + 1, np.float32)
     offered = int(np.count_nonzero(factors))
     set_aside_by = np.full(len(factors), -1)
     for row in range(len(results)):
@@ -77,7 +82,10 @@ def standings(
         found = scoring.add_up(rows, items, weights, blocks[part], terms[part], q[part], sums, matched)
         for item in matched[:found]:
             factor = factors[item] * searched[row, cluster[item]]
-            sums[item] = scoring.final_score(sums[item], factor)
+            sums[item] = scoring.final_score(sums[item], factor) * scale[row]
+        for place, item in enumerate(ranked[row]):
+            if item != NOTHING:
+                sums[item] = ranked_scores[row, place]
 
         excluded = exclusions[1][exclusions[0][row] : exclusions[0][row + 1]]
         relevant = relevance[1][relevance[0][row] : relevance[0][row + 1]]
@@ -89,10 +97,52 @@ def standings(
             competitors -= factors[item] > 0 and set_aside_by[item] != row
             set_aside_by[item] = row
 
-        scored = 0
-        for item in matched[:found]:
-            others[scored] = sums[item]
-            scored += sums[item] > 0
-            sums[item] = 0
+        scored = _drain(matched[:found], sums, others, 0)
+        scored = _drain(ranked[row][ranked[row] != NOTHING], sums, others, scored)
         results[row] = standing(relevant_scores, others[:scored], competitors - scored)
     return results
+
+
+@compiled
+def _drain(items: Ints, sums: Floats, scores: Floats, size: int) -> int:
+    """Move these items' positive sums to `scores`, which holds `size` so far. Return its new size."""
+    for item in items:
+        scores[size] = sums[item]
+        size += sums[item] > 0
+        sums[item] = 0
+    return size
+
+
+@compiled
+def fixed_standings(
+    scores: Floats,
+    ascending: Floats,
+    best: Floats,
+    exclusions: tuple[Ints, Ints],
+    relevance: tuple[Ints, Ints],
+) -> Floats:
+    """`standings` where all queries share the items' scores, so that none need go through every item.
+
+    `ascending` holds the positive scores, and `best` each query's highest.
+    """
+    results = np.empty((len(best), 2))
+    for row in range(len(best)):
+        excluded = exclusions[1][exclusions[0][row] : exclusions[0][row + 1]]
+        relevant = relevance[1][relevance[0][row] : relevance[0][row + 1]]
+        set_aside = np.sort(scores[np.unique(np.concatenate((excluded, relevant)))])
+        set_aside = set_aside[set_aside > 0]
+        halves, total = 0, 0.0
+        for item in relevant:
+            score = 0 if item in excluded else scores[item]
+            halves += _halves_won(score, ascending) - _halves_won(score, set_aside)
+            total += score
+        pairs = len(relevant) * (len(ascending) - len(set_aside))
+        results[row, 0] = halves / 2 / pairs if pairs else 0.5
+        results[row, 1] = 1 - total / len(relevant) / best[row] if best[row] > 0 else 1.0
+    return results
+
+
+@compiled
+def _halves_won(score: float, ascending: Floats) -> int:
+    """Two for each lower score, and one for each equal one."""
+    return int(np.searchsorted(ascending, score) + np.searchsorted(ascending, score, side="right"))

@@ -1,20 +1,23 @@
-"""Write a report as report.html, report.json and tables.csv."""
+"""Write a report as report.html, report.json, tables.csv and experiment.toml."""
 
 import csv
 import io
 from pathlib import Path
 
+import tomli_w
+
 from indicator.core.output import for_spreadsheet, write_text
 from indicator.evaluation import charts
 from indicator.evaluation.pages import render
 from indicator.evaluation.results import Report, Row
-from indicator.evaluation.tables import label
+from indicator.evaluation.rows import label
 
 
 def write_report(report: Report, folder: Path) -> None:
     page = _page(report)
     write_text(folder / "report.json", report.model_dump_json(indent=1))
     write_text(folder / "tables.csv", _tables(report))
+    write_text(folder / "experiment.toml", tomli_w.dumps(report.finding.experiment))
     write_text(folder / "report.html", page)
 
 

@@ -1,6 +1,8 @@
 """What an evaluation found: the content of report.json."""
 
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import Field
 
 from indicator.core.frozen import Frozen
 from indicator.data.cases import ProtocolName
@@ -8,6 +10,8 @@ from indicator.settings import Settings, Window
 
 TableName = Literal[
     "query_window",
+    "ranker",
+    "untouched",
     "longer_histories",
     "activity",
     "training_window",
@@ -57,7 +61,14 @@ class Finding(Frozen):
     recent: Window | None
     """The n to use with the model's decay, or None if the data cannot tell."""
     recent_without_decay: Window | None
+    """The same for the sum alone, with every item counting the same."""
     text: str
+    """The advice, then the evidence."""
+    advice: str = ""
+    """One sentence that says what to set. Format 1 lacks this field and those after it."""
+    evidence: list[str] = Field(default_factory=list)
+    experiment: dict[str, Any] = Field(default_factory=dict)
+    """The content of an experiment file that would test the advice."""
 
 
 class Example(Frozen):
@@ -72,7 +83,7 @@ class Example(Frozen):
 
 
 class Report(Frozen):
-    format: int = 1
+    format: int = 2
     finding: Finding
     notes: list[str]
     rows: list[Row]

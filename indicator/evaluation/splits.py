@@ -1,7 +1,9 @@
 """Which events train, and which are held out. Events of one user at one time always stay together."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from indicator.core.arrays import Floats, Ints, Mask
 from indicator.data.cases import Cases, ProtocolName, cases_of
 from indicator.data.events import Events
 from indicator.errors import IndicatorError
-from indicator.settings import EvaluationSettings
+from indicator.settings import EvaluationSettings, QuerySettings
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,22 @@ def split_in_time(events: Events, share: float) -> Split:
             "The log needs events at more different times."
         )
     return Split(events, held)
+
+
+def allows_repeats(query: QuerySettings, primary: str) -> bool:
+    return query.exclude_seen is not True and primary not in (query.exclude_seen or ())
+
+
+def wanting(cases: Cases, items: Literal["new", "repeat"], actions: Sequence[str]) -> tuple[Cases, Ints]:
+    """The queries that want items which are new under these actions, or else repeats, wanting only those.
+
+    With them come their rows in `cases`.
+    """
+    is_repeat = np.zeros(len(cases.relevant.values), bool)
+    is_repeat[cases.relevant.places_in(cases.histories.items_of(actions))[0]] = True
+    relevant = cases.relevant.where(is_repeat if items == "repeat" else ~is_repeat)
+    rows = np.flatnonzero(relevant.lengths)
+    return replace(cases, relevant=relevant).take(rows), rows
 
 
 def _baskets(events: Events) -> tuple[Ints, Ints]:

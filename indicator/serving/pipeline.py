@@ -59,7 +59,7 @@ def lists_for(index: Index, question: Question, plan: Plan, lookup: Lookup | Non
         head = ranker.ranked(index, question.histories, queries, plan)
     if plan.caps and lookup:
         return _capped(index, queries, head, plan, lookup)
-    return _continued(index, queries, head, plan)
+    return continued(index, queries, head, plan)
 
 
 def query_chunks(lengths: Ints, index: Index, plan: Plan) -> list[Ints]:
@@ -100,7 +100,7 @@ def _again_by_titles(index: Index, question: Question, lists: Lists, plan: Plan,
     return question
 
 
-def _continued(index: Index, queries: Queries, head: ranker.Ranked | None, plan: Plan) -> Lists:
+def continued(index: Index, queries: Queries, head: ranker.Ranked | None, plan: Plan) -> Lists:
     """The ranked items, then the sum's, then backfill."""
     depth = plan.depth
     if head is None:
@@ -121,7 +121,7 @@ def _capped(index: Index, queries: Queries, head: ranker.Ranked | None, plan: Pl
     """Pass over each hit that would exceed the cap on one of its values."""
     lists = Lists.empty(queries.size, plan.depth)
     page = plan._replace(depth=2 * plan.depth + (head.lists.items.shape[1] if head else 0))
-    first_pages = _continued(index, queries, head, page)
+    first_pages = continued(index, queries, head, page)
     for row, (items, scores) in enumerate(zip(*first_pages, strict=True)):
         caps, rows = Caps(plan.caps, lookup, taken=list(plan.pins)), np.array([row])
         query = queries.take(rows)
@@ -135,7 +135,7 @@ def _capped(index: Index, queries: Queries, head: ranker.Ranked | None, plan: Pl
             query = query.without(Ragged.repeated(found, 1))._replace(
                 rules=caps.tightened(plan.rules, index.kinds)
             )
-            (items,), (scores,) = _continued(index, query, None, page)
+            (items,), (scores,) = continued(index, query, None, page)
             scores = scores * head.scale[row] if head else scores
     return lists
 

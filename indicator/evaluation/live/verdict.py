@@ -8,6 +8,7 @@ import numpy as np
 from indicator.core.arrays import Floats
 from indicator.core.frozen import Frozen
 from indicator.core.vocabulary import EPOCH
+from indicator.evaluation.intervals import Estimate
 from indicator.evaluation.live import sequential
 from indicator.evaluation.live.outcomes import Outcomes
 from indicator.targets.experiment import Experiment
@@ -30,8 +31,7 @@ class Gain(Frozen):
 
     @property
     def sign(self) -> int:
-        """0 unless the interval leaves out zero."""
-        return int((self.low or 0) > 0) - int((self.high or 0) < 0)
+        return Estimate(self.mean, self.low, self.high).sign
 
 
 class ArmResult(Frozen):
