@@ -43,9 +43,7 @@ def rollback(target: options.Target) -> None:
 @app.command()
 def backup(target: options.Target, out: Annotated[Path, Option(help="The file to write.")]) -> None:
     """Write all that a target holds to one file, while it goes on serving."""
-    from indicator.workflows.backup import backup
-
-    generation = backup(target, out)
+    generation = indicator.backup(target, out)
     print(f"Wrote {for_terminal(str(out))}, with generation {generation.name} serving.")
 
 
@@ -58,9 +56,7 @@ def restore(
     force: Annotated[bool, Option("--force", help="Replace all that an existing target holds.")] = False,
 ) -> None:
     """Bring a backup back, into a folder or Solr."""
-    from indicator.workflows.backup import restore
-
-    print(f"Serving generation {restore(file, to, force, config=settings).name}.")
+    print(f"Serving generation {indicator.restore(file, to, force, config=settings).name}.")
 
 
 def _print_status(found: Status) -> None:

@@ -21,10 +21,10 @@ DYING_TRAINER = """
 import os, signal, sys
 from indicator.cli.main import main
 from indicator.targets.target import open_target
-from indicator.training.engine import LocalEngine
+from indicator.workflows.shares import OneShare
 
 when, step = sys.argv.pop(1).split()
-owner = LocalEngine if step == "send" else type(open_target(sys.argv[-1]))
+owner = OneShare if step == "send" else type(open_target(sys.argv[-1]))
 original = getattr(owner, step)
 
 def dying(*arguments, **options):
@@ -59,14 +59,19 @@ def stored_generations(target):
 
 @pytest.mark.parametrize("stage", STAGES)
 def test_a_trainer_killed_at_any_stage_leaves_a_whole_model_and_a_rerun_cleans_up(target, tmp_path, stage):
-    publish(target, shop_rows(prefix="old/"))
+    publish(target, shop_rows(prefix="old/"), pyarrow.table({"item": ["x"], "edition": ["old"]}))
     pyarrow.parquet.write_table(table(shop_rows(prefix="new/")), log := tmp_path / "log.parquet")
-    killed = subprocess.run([sys.executable, "-c", DYING_TRAINER, stage, "train", log, "--to", target])
+    (items := tmp_path / "items.csv").write_text("item,edition\nx,new\n")
+    words = ["train", log, "--items", items, "--to", target]
+    killed = subprocess.run([sys.executable, "-c", DYING_TRAINER, stage, *words])
     assert killed.returncode == -signal.SIGKILL
-    assert serving(target) == ("new" if stage == "after serve" else "old")
+    edition = "new" if stage == "after serve" else "old"
+    assert serving(target) == edition
+    assert ids(client(target).recommend(where={"edition": edition})) == ["x"]
 
     publish(target, shop_rows(prefix="rerun/"))
     assert serving(target) == "rerun"
+    assert client(target).properties("x") == {"x": {"edition": edition}}
     assert stored_generations(target) == 2
 
 

@@ -16,7 +16,6 @@ import indicator
 from indicator.targets.solr import local
 from indicator.targets.solr.http import Solr
 from indicator.targets.target import open_target
-from indicator.workflows.backup import backup, restore
 
 pytestmark = pytest.mark.drill
 
@@ -105,14 +104,14 @@ def test_the_shipped_permissions_over_tls(tmp_path, monkeypatch, solr_version):
         shop.forget("u0")
         assert shop.recommend("customer")[0].item.startswith("c")
         assert shop.history("u0") == {}
-        backup(target, tmp_path / "shop.zip")
+        indicator.backup(target, tmp_path / "shop.zip")
         with pytest.raises(indicator.IndicatorError, match="denied access to /admin/"):
             publish(target, shop_rows())
         with pytest.raises(indicator.IndicatorError, match="denied access to /admin/collections"):
             open_target(target).destroy()
 
         monkeypatch.setenv("INDICATOR_SOLR_USER", "publisher")
-        restore(tmp_path / "shop.zip", f"{url}/copy")
+        indicator.restore(tmp_path / "shop.zip", f"{url}/copy")
         assert client(f"{url}/copy").recommend("customer") == shop.recommend("customer")
     finally:
         local.stop(port, tmp_path / "home")

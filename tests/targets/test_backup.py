@@ -8,7 +8,6 @@ from shops import client, command, ids, publish, shop_rows
 import indicator
 from indicator.targets.folder.target import FolderTarget
 from indicator.targets.target import open_target
-from indicator.workflows.backup import backup, restore
 
 CATALOGUE = pa.table({"item": ["a1", "a2", "unsold"], "price": [5, 6, 7]})
 USERS = ["u0", "u1", "u2", "u3", "visitor", "new"]
@@ -43,8 +42,8 @@ def test_a_backup_takes_everything_from_a_folder_to_solr_and_back(tmp_path, solr
     first, last = tmp_path / "first", tmp_path / "last"
     busy_shop(first)
     for source, target in (first, solr_target), (solr_target, last):
-        backup(source, tmp_path / "shop.zip")
-        restore(tmp_path / "shop.zip", target)
+        indicator.backup(source, tmp_path / "shop.zip")
+        indicator.restore(tmp_path / "shop.zip", target)
     for target in solr_target, last:
         assert everything(target) == everything(first)
         assert indicator.status(target) == indicator.status(first)
@@ -57,16 +56,16 @@ def test_a_backup_takes_everything_from_a_folder_to_solr_and_back(tmp_path, solr
 def test_a_target_is_replaced_only_when_asked_and_later_erasures_hold(target, tmp_path):
     shop = busy_shop(target)
     before = everything(target)
-    backup(target, tmp_path / "shop.zip")
+    indicator.backup(target, tmp_path / "shop.zip")
     shop.record("new", "d1")
     shop.hide("a4")
     shop.update_item("later", create=True, price=9)
     shop.forget("u0")
     with pytest.raises(indicator.IndicatorError, match="already a target"):
-        restore(tmp_path / "shop.zip", target)
+        indicator.restore(tmp_path / "shop.zip", target)
     assert shop.history("new") == {"purchase": ["d0", "d1"]}
 
-    restore(tmp_path / "shop.zip", target, force=True)
+    indicator.restore(tmp_path / "shop.zip", target, force=True)
     assert [shop.history(user) for user in USERS] == [{}, *before["histories"][1:]]
     assert ids(shop.recommend("new", k=70)) == before["lists"][-1]
 
@@ -78,7 +77,7 @@ def test_a_backup_mends_a_folder_that_lost_a_store(tmp_path, file):
     before = everything(target)
     assert command("backup", target, "--out", tmp_path / "shop.zip").returncode == 0
     (target / file).write_bytes(b"")
-    restore(tmp_path / "shop.zip", target, force=True)
+    indicator.restore(tmp_path / "shop.zip", target, force=True)
     assert everything(target) == before
 
 
@@ -93,7 +92,7 @@ def test_a_user_forgotten_during_a_backup_is_not_in_the_file(target, tmp_path, m
         return copy(store)
 
     monkeypatch.setattr(kind, "at_one_moment", with_erasure)
-    backup(target, tmp_path / "shop.zip")
+    indicator.backup(target, tmp_path / "shop.zip")
     with zipfile.ZipFile(tmp_path / "shop.zip") as archive:
         content = b"".join(map(archive.read, archive.namelist()))
     assert b'"u17"' in content
@@ -110,7 +109,7 @@ def test_a_publish_during_a_backup_makes_it_start_again(tmp_path, monkeypatch):
         return histories(opened, generation)
 
     monkeypatch.setattr(FolderTarget, "histories", after_a_publish)
-    assert backup(target, tmp_path / "shop.zip").name == indicator.status(target).serving
+    assert indicator.backup(target, tmp_path / "shop.zip").name == indicator.status(target).serving
 
 
 def test_a_backup_of_a_busy_shop_holds_the_events_up_to_one_moment(tmp_path):
@@ -127,10 +126,10 @@ def test_a_backup_of_a_busy_shop_holds_the_events_up_to_one_moment(tmp_path):
 
     recorder = threading.Thread(target=record_pairs)
     recorder.start()
-    backup(target, tmp_path / "shop.zip")
+    indicator.backup(target, tmp_path / "shop.zip")
     done.set()
     recorder.join()
-    restore(tmp_path / "shop.zip", tmp_path / "copy")
+    indicator.restore(tmp_path / "shop.zip", tmp_path / "copy")
     histories = [client(tmp_path / "copy").history(f"pair{member}") for member in range(10)]
     assert histories[0]
     assert histories == histories[:1] * 10
@@ -139,15 +138,15 @@ def test_a_backup_of_a_busy_shop_holds_the_events_up_to_one_moment(tmp_path):
 def test_a_wrong_file_is_refused_and_nothing_is_touched(tmp_path):
     target, file = tmp_path / "shop", tmp_path / "shop.zip"
     with pytest.raises(indicator.IndicatorError, match="No model is published"):
-        backup(target, file)
+        indicator.backup(target, file)
     publish(target, shop_rows())
     with pytest.raises(indicator.IndicatorError, match="exists and is not a backup"):
-        backup(target, target / "live.sqlite")
-    backup(target, file)
+        indicator.backup(target, target / "live.sqlite")
+    indicator.backup(target, file)
     whole = file.read_bytes()
     middle = len(whole) // 2
     for content in b"", whole[:middle], whole[:middle] + bytes(200) + whole[middle + 200 :]:
         file.write_bytes(content)
         with pytest.raises(indicator.IndicatorError, match="not a backup, or is cut off or damaged"):
-            restore(file, tmp_path / "copy")
+            indicator.restore(file, tmp_path / "copy")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["shop", "shop.zip"]

@@ -16,7 +16,6 @@ import indicator
 from indicator.targets.folder.sqlite import SqliteStore
 from indicator.targets.solr.items import ItemCollection
 from indicator.targets.target import open_target
-from indicator.workflows.backup import backup, restore
 
 RELEASE = "b7272b6"
 TESTS = Path(__file__).parent.parent
@@ -100,7 +99,7 @@ def test_it_serves_unchanged_until_a_write_and_then_shuts_out_the_earlier_releas
     shop = client(written)
     shop.hide("b0")
     shop.update_item("b1", available=0)
-    backup(written, tmp_path / "shop.zip")
+    indicator.backup(written, tmp_path / "shop.zip")
     before = seen_earlier(earlier)
     assert before[0][1] == {"purchase": ["c0"]}
     assert seen(shop) == before
@@ -110,12 +109,12 @@ def test_it_serves_unchanged_until_a_write_and_then_shuts_out_the_earlier_releas
     assert_shut_out(earlier, written)
     assert "Upgrade indicator" in earlier(f"publish({written!r}, shop_rows())")
 
-    restore(tmp_path / "shop.zip", tmp_path / "copy")
+    indicator.restore(tmp_path / "shop.zip", tmp_path / "copy")
     assert seen(client(tmp_path / "copy")) == before
     for target in written, tmp_path / "copy":
         indicator.rollback(target)
     assert seen(shop) == seen(client(tmp_path / "copy")) != before
-    restore(tmp_path / "shop.zip", written, force=True)
+    indicator.restore(tmp_path / "shop.zip", written, force=True)
     assert seen(shop) == before
     assert_shut_out(earlier, written)
 

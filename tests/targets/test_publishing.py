@@ -2,6 +2,7 @@ import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 
 import pyarrow as pa
 import pytest
@@ -203,3 +204,24 @@ def test_eight_threads_query_and_record_through_publishes_and_rollbacks(target, 
         recorded, seen = result.result()
         assert shop.history(f"customer{number}")["purchase"] == recorded
         assert len(seen) > 1
+
+
+@pytest.mark.drill
+def test_hiding_and_forgetting_hold_at_once_through_publishes_and_rollbacks(target):
+    def switch():
+        for round_ in range(6):
+            publish(target, shop_rows(), priced(round_, "a0", "a1"))
+            if round_ % 2:
+                indicator.rollback(target)
+
+    publish(target, shop_rows())
+    shop, users = client(target), (f"u{number % 300}" for number in count())
+    with ThreadPoolExecutor(1) as pool:
+        switching = pool.submit(switch)
+        while not switching.done():
+            for change, is_served in (shop.hide, False), (shop.show, True):
+                change("a0")
+                assert ("a0" in ids(shop.recommend(k=100))) == is_served
+            shop.forget(user := next(users))
+            assert shop.history(user) == {}
+        switching.result()
