@@ -12,12 +12,14 @@ from py4j.protocol import Py4JJavaError
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
+from indicator.core.arrays import Ints
 from indicator.data.events import Events
 from indicator.data.share import Share
 from indicator.errors import IndicatorError
 from indicator.settings import Settings
+from indicator.spark import tables
 from indicator.spark.engine import SparkEngine
-from indicator.spark.kept import Kept, parts_of
+from indicator.spark.kept import Kept
 from indicator.spark.reading.log import SparkLog, read_log
 from indicator.targets.histories.amendments import NOTHING_LEFT, positions
 from indicator.training.engine import Log, Result
@@ -25,16 +27,6 @@ from indicator.training.engine import Log, Result
 EVENTS_PER_SHARE = 2_500_000
 SHARES_AT_ONCE = 2
 """Of histories, on their way through the driver to a folder."""
-NO_ROWS = pa.schema(
-    {
-        "user": "string",
-        "item": "string",
-        "action": "string",
-        "time": "int64",
-        "order": "int64",
-        "guest": "bool",
-    }
-).empty_table()
 
 
 def read_on_spark(
@@ -62,11 +54,11 @@ class SparkShares:
         frame, timed = source.frame, source.timed
         cores = frame.sparkSession.sparkContext.defaultParallelism
         count = partitions or cores * max(1, math.ceil(frame.count() / EVENTS_PER_SHARE / cores))
-        packed = _by_customer(frame, merged, count).mapInArrow(_pack, "part binary")
-        tables: Kept[pa.Table] = Kept(packed.rdd.map(lambda row: bytes(row.part)))
-        found = tables.reduce(_names_in, _all_names)
+        parts = _by_customer(frame, merged, count).mapInArrow(tables.packed, "part binary")
+        kept: Kept[pa.Table] = Kept(parts.rdd.map(lambda row: bytes(row.part)))
+        found = kept.reduce(_names_in, _all_names)
         names = _Names(found.items.sort(), found.actions.sort(), found.has_orders)
-        return cls(tables.then(lambda table, _: _events(table, names, timed)), source.left_out, partitions)
+        return cls(kept.then(lambda table, _: _events(table, names, timed)), source.left_out, partitions)
 
     def collect(self, take: Callable[[Events], Result]) -> list[Result]:
         return self.shares.collect(take)
@@ -134,19 +126,8 @@ def _by_customer(frame: DataFrame, merged: Mapping[str, str], count: int) -> Dat
     return together.repartition(count, sql.coalesce("customer", "user")).select(frame.columns)
 
 
-def _pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """One table of the partition's rows, with each distinct text kept once."""
-    arrived = list(batches)
-    table = pa.Table.from_batches(arrived) if arrived else NO_ROWS
-    for name in "user", "item", "action":
-        coded = table[name].cast(pa.large_string()).combine_chunks().dictionary_encode()
-        table = table.set_column(table.column_names.index(name), name, coded)
-    for part in parts_of(table.combine_chunks()):
-        yield pa.record_batch({"part": [part]})
-
-
 def _guests_apart(table: pa.Table) -> tuple[pa.Table, pa.Table]:
-    if not pc.any(table["guest"]).as_py():
+    if "guest" not in table.column_names or not pc.any(table["guest"]).as_py():
         return table, table.slice(0, 0)
     return table.filter(pc.invert(table["guest"])), table.filter(table["guest"])
 
@@ -154,7 +135,7 @@ def _guests_apart(table: pa.Table) -> tuple[pa.Table, pa.Table]:
 def _names_in(table: pa.Table) -> _Names:
     known, _ = _guests_apart(table)
     items, actions = (pc.unique(known[name]).cast(pa.large_string()) for name in ("item", "action"))
-    return _Names(items, actions, has_orders=bool(np.any(table["order"].to_numpy())))
+    return _Names(items, actions, has_orders="order" in table.column_names)
 
 
 def _all_names(first: _Names, second: _Names) -> _Names:
@@ -184,10 +165,15 @@ def _numbered(table: pa.Table, names: _Names, timed: bool) -> Events:
         time=np.array(table["time"]),
         value=None,
         timed=timed,
-        order=np.array(table["order"]) if names.has_orders else None,
+        order=_orders(table) if names.has_orders else None,
     )
     is_named = (events.item >= 0) & (events.action >= 0)
     return events if is_named.all() else events.where(is_named)
+
+
+def _orders(table: pa.Table) -> Ints:
+    """An empty share's table has only the columns that every log has."""
+    return np.array(table["order"] if len(table) else [], np.int64)
 
 
 def _cause(error: Py4JJavaError) -> str:
