@@ -2,22 +2,25 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from indicator.errors import IndicatorError
 from indicator.reading.cells import shown
 from indicator.reading.options import NO_COLUMN, InputSettings
 
-ROLES = ("user", "item", "time", "action", "value")
+ROLES = ("user", "item", "time", "action", "value", "order")
 
-_ID = "(id|key|no|number|code|uuid)?"
-_SPELLINGS = {
+_ID = "(id|key|no|number|code|uuid)"
+SPELLINGS = {
     "user": (
-        f"(user|customer|cust|visitor|client|member|household|shopper|buyer|reviewer){_ID}|uid",
+        f"(user|customer|cust|visitor|client|member|household|shopper|buyer|reviewer){_ID}?|uid",
         "(session|account|anonymous|person|distinct|userpseudo|entity)id|session|username|(customer)?email",
+        "emailbilling|billingemail|emailaddress",
     ),
     "item": (
-        f"(item|product|movie|article|sku){_ID}|(item|product|lineitem)sku|stockcode|iid",
+        f"(item|product|movie|article|sku){_ID}?|(item|product|lineitem)sku|stockcode|iid",
         "(book|song|track|artist|video|game|content|variant|targetentity)id|asin|isbn|ean|upc|gtin",
+        "variantsku|aid",
     ),
     "time": (
         "(event)?(time|timestamp|datetime|date|ts)(utc|ms)?|unix(time|timestamp)|epoch",
@@ -28,19 +31,29 @@ _SPELLINGS = {
     ),
     "action": (
         "(action|event)(type|name)?",
-        "(interaction|behaviou?r|activity)(type)?|type",
+        "(interaction|behaviou?r|activity|feedback)type|behaviou?r|interaction|activity|type",
     ),
     "value": (
         "value|rating|quantity|qty",
         "eventvalue|preference|strength|(item|order|lineitem|product)(quantity|qty)",
+        "quantityrefund|(qty|quantity)(ordered|purchased)",
     ),
 }
 """Each role's usual spellings, then those that count only if the file has none of the earlier ones."""
 
+_ORDER_SPELLINGS = {
+    "order": (f"order({_ID}|nr|num|name|ref)", f"(invoice|transaction|basket|receipt){_ID}", "order|invoice"),
+    "status": ("order(status|state)", "(post|invoice|transaction)?status", "state"),
+    "payment": ("(financial|payment)status",),
+    "cancelled": ("(is)?cancell?ed(at|on|date)?|cancel(lation)?date",),
+}
+"""A log reads without these, so where several columns fit, the first is taken."""
 
+
+@lru_cache(maxsize=10_000)
 def key(name: str) -> str:
     """A column name without case, spaces, punctuation or RecBole's type suffix."""
-    name = re.sub(r":(token|float)(_seq)?$", "", name.strip().casefold())
+    name = re.sub(r":(token|float)(_seq)?$", "", name[:200].strip().casefold())
     return re.sub(r"[\W_]", "", name)
 
 
@@ -52,9 +65,8 @@ def named(name: str, columns: Sequence[str]) -> list[int]:
 
 def spelled(patterns: Sequence[str], columns: Sequence[str]) -> list[int]:
     """The positions of the columns that fit the first pattern that any fits."""
-    keys = [key(column) for column in columns]
-    for pattern in patterns:
-        if found := [position for position, name in enumerate(keys) if re.fullmatch(pattern, name)]:
+    for pattern in map(re.compile, patterns):
+        if found := [position for position, column in enumerate(columns) if pattern.fullmatch(key(column))]:
             return found
     return []
 
@@ -66,75 +78,63 @@ def candidates(role: str, columns: Sequence[str], settings: InputSettings) -> li
         return named(options[role], columns)
     taken = {position for name in options.values() if name for position in named(name, columns)}
     free = ["" if position in taken else column for position, column in enumerate(columns)]
-    return spelled(_SPELLINGS[role], free)
+    return spelled(SPELLINGS.get(role, ()), free)
 
 
 def id_candidates(columns: Sequence[str], settings: InputSettings) -> list[int]:
     """The positions of the columns that could hold a catalogue's ids."""
     if settings.catalogue_id is not None:
         return named(settings.catalogue_id, columns)
-    usual, rare = _SPELLINGS["item"]
+    usual, *rare = SPELLINGS["item"]
     # In a catalogue with an `id`, a bare `product` is the product's name.
-    patterns = ["item", f"(?!(product|movie|article)$)({usual})", "id", usual, rare]
-    chosen = named(settings.item, columns) if settings.item else []
-    return chosen or spelled(patterns, columns)
+    patterns = ["item", f"(?!(product|movie|article)$)({usual})", "id", usual, "variantsku", *rare]
+    return named(settings.item or "\0", columns) or spelled(patterns, columns)
 
 
-def choose_columns(columns: Sequence[str], settings: InputSettings, where: str) -> dict[str, int]:
+def choose_columns(columns: Sequence[str], settings: InputSettings, where: str, hint: str) -> dict[str, int]:
     """The position of each role that a log has. With the role "day", "time" may be only the time of day."""
     chosen = {} if settings.time else _day_and_time(columns)
-    for role in ROLES:
-        if role in chosen:
-            continue
-        name = getattr(settings, role)
+    problems, absent = [], []
+    for role in (role for role in ROLES if role not in chosen):
+        name, option = getattr(settings, role), f"--{role}-column"
         found = candidates(role, columns, settings)
-        unwanted = name is None or name.lower() in (NO_COLUMN, "")
-        if not found and unwanted and role not in ("user", "item"):
-            continue
-        position = the_one(role, found, columns, where, name, f"--{role}-column")
-        for other, taken in chosen.items():
-            if taken == position:
-                raise IndicatorError(
-                    f"{where}: --{other}-column and --{role}-column both name {shown(columns[position])}."
-                )
-        chosen[role] = position
+        if not found and role not in ("user", "item") and (name or NO_COLUMN).lower() == NO_COLUMN:
+            absent.append(option)
+        elif len(found) != 1:
+            problems.append(no_single_column(role, [columns[position] for position in found], name, option))
+        else:
+            others = (other for other, position in chosen.items() if position == found[0])
+            problems += [f"--{other}-column and {option} name one column." for other in others]
+            chosen[role] = found[0]
+    if problems:
+        optional = f"If it has others to use, name them too: {', '.join(absent)}." if absent else ""
+        raise IndicatorError(
+            " ".join(filter(None, [f"{where}:", hint, *problems, optional, listing(columns)]))
+        )
+    for role, patterns in _ORDER_SPELLINGS.items():
+        free = ["" if position in chosen.values() else column for position, column in enumerate(columns)]
+        if role == "order" and spelled(["lineitem(sku|name)"], columns):
+            patterns = (*patterns, "name")  # Shopify's name of an order, such as #1001.
+        if getattr(settings, role, None) is None and (found := spelled(patterns, free)):
+            chosen[role] = found[0]
     return chosen
+
+
+def no_single_column(role: str, found: Sequence[str], asked: str | None, option: str) -> str:
+    if not found:
+        missing = f"no {role} column" if asked is None else f"no column {shown(asked)}"
+        return f"It has {missing}. Name one with {option}."
+    advice = "Rename one of them." if len(set(found)) == 1 else f"Choose one with {option}."
+    return f"The columns {' and '.join(map(shown, found))} could each be the {role}. {advice}"
+
+
+def listing(columns: Sequence[str]) -> str:
+    return f"Its columns are {', '.join(map(shown, columns[:50]))}."
 
 
 def _day_and_time(columns: Sequence[str]) -> dict[str, int]:
     """A pair of columns such as Date and Time, if they are all that the log has of times."""
-    found = spelled(["|".join(_SPELLINGS["time"])], columns)
-    pair = {
-        role: position
-        for position in found
-        for role, ending in (("day", "date$"), ("time", "(?<!date)time$"))
-        if re.search(ending, key(columns[position]))
-    }
-    return pair if len(found) == len(pair) == 2 else {}
-
-
-def the_one(
-    role: str, found: Sequence[int], columns: Sequence[str], where: str, asked: str | None, option: str
-) -> int:
-    """The only candidate for a role, or an error that names the option."""
-    if len(found) == 1:
-        return found[0]
-    if found:
-        names = " and ".join(shown(columns[position]) for position in found)
-        advice = f"Choose one with {option}."
-        if len({columns[position] for position in found}) == 1:
-            advice = "Rename one of them."
-        raise IndicatorError(f"{where}: the columns {names} could each be the {role}. {advice}")
-    missing = f"no {role} column" if asked is None else f"no column {shown(asked)}"
-    listed = ", ".join(shown(column) for column in columns[:50])
-    raise IndicatorError(f"{where} has {missing}. Its columns are {listed}. Name one with {option}.")
-
-
-def with_positions(settings: InputSettings, width: int) -> InputSettings:
-    """The settings for a file with no header, whose columns are named 1, 2 and so on."""
-    taken = {getattr(settings, role) for role in ROLES}
-    usual = {}
-    for number, role in enumerate(("user", "item", "value", "time")[:width], 1):
-        if getattr(settings, role) is None and str(number) not in taken:
-            usual[role] = str(number)
-    return settings.but(**usual)
+    found = spelled(["|".join(SPELLINGS["time"])], columns)
+    days = [position for position in found if key(columns[position]).endswith("date")]
+    times = [position for position in found if re.search("(?<!date)time$", key(columns[position]))]
+    return {"day": days[0], "time": times[0]} if (len(found), len(days), len(times)) == (2, 1, 1) else {}

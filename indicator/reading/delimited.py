@@ -1,257 +1,186 @@
-"""CSV and its relatives."""
+"""CSV and its relatives. Arrow parses the rows; Python's csv finds the header, and the line of a fault."""
 
 import csv
+import re
+import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from indicator.errors import IndicatorError
-from indicator.reading.cells import any_of, may_hold, shown
-from indicator.reading.header import (
-    Purpose,
-    Row,
-    find_header,
-    first_of_table,
-    is_comment,
-    is_headerless,
-    without_comments,
-)
-from indicator.reading.sheet import Columns, Shape, Sheet
-from indicator.reading.text import empty, open_bytes, open_text
+from indicator.reading.cells import may_hold
+from indicator.reading.files import MAX_ROW, EmptyError, File
+from indicator.reading.header import Purpose, Row, find_header, find_table, is_data, width
+from indicator.reading.sheet import BATCH_ROWS, Columns, Sheet
 
 HEAD_LINES = 300
-_SEPARATORS = ["\t", ";", ",", "|"]
-_BLOCK_BYTES = 4 << 20
-_BATCH_ROWS = 50_000
+WHOLE_LINES = "\x1f"
+"""The separator of a file that a query splits."""
+_OPEN_QUOTE = 'a quote opens a cell and does not close it. Quote the cell, and write each quote in it as "".'
 
 
-@dataclass(frozen=True)
-class Layout:
-    """How the lines of a file become rows."""
-
-    shape: Shape
-    separator: str
-    encoding: str
+@dataclass(frozen=True, kw_only=True)
+class Delimited(Sheet):
+    file: File
     skip: int
     """Lines before the first row of data."""
-    above: int
-    """Lines of text above the header."""
-    regular: bool
-    """False if rows may omit the value, or quotes follow spaces. Arrow reads neither."""
+    spaced_quotes: bool = False
+    optional_value: bool = False
 
+    def read(self, positions: Sequence[int], rows: int = BATCH_ROWS) -> Iterator[Columns]:
+        self.skipped["empty"] = self.skipped["comment"] = 0
+        has_line_breaks = False
+        for batch in self._parse() if next(self._rows(), None) else ():
+            has_line_breaks |= any(may_hold(column, b"\n", b"\r") for column in batch.columns)
+            if self.headerless and may_hold(batch[0], b"#"):
+                comments = pc.starts_with(pc.ascii_ltrim_whitespace(batch[0]), "#")
+                self.skipped["comment"] += comments.true_count
+                batch = batch.filter(pc.invert(comments))
+            yield batch.select(positions).columns
+        if has_line_breaks:
+            # A stray quote swallows the rows after it, and only a strict reader tells that from a long cell.
+            all(self._rows(strict=True))
 
-def open_delimited(path: Path, name: str, purpose: Purpose) -> Sheet:
-    with open_text(path, purpose.settings.encoding) as text:
-        layout = find_layout(list(islice(text, HEAD_LINES)), name, purpose)
-    skipped = Counter({"above the header": layout.above})
-    return Sheet(
-        layout.shape, partial(_read, path, layout, skipped), partial(_numbered, path, layout), skipped
-    )
+    def cells(self, column: int) -> Iterator[tuple[str, object]]:
+        return ((self.file.place(line), row[column]) for line, row in self._rows())
 
+    def _parse(self) -> Iterator[pa.RecordBatch]:
+        def on_other_width(row: pyarrow.csv.InvalidRow) -> str:
+            if reason := self._reason_to_skip(row.text):
+                self.skipped[reason] += 1
+            return "skip" if reason else "error"
 
-def find_layout(lines: Sequence[str], name: str, purpose: Purpose) -> Layout:
-    """The layout of a file that starts with these lines."""
-    if not any(line.strip() for line in lines):
-        raise empty(name)
-    if "\0" in lines[0]:
-        raise UnicodeError("line 1 holds a NUL byte")
-    # Titles above the header have separators of their own, or none.
-    start = find_header([_cells(line, _separator([line])) for line in lines], purpose)
-    if start is not None:
-        return _layout(lines, start, _separator([lines[start]]), name, purpose, headerless=False)
-    separator = _separator([line for line in lines if line.strip() and not is_comment(line)])
-    rows = [_cells(line, separator) for line in lines]
-    start = first_of_table(rows)
-    headerless = is_headerless(rows[start:], purpose, name)
-    return _layout(lines, start, separator, name, purpose, headerless=headerless)
+        names = [str(position) for position in range(len(self.columns))]
+        reading = pyarrow.csv.ReadOptions(use_threads=False, block_size=MAX_ROW, column_names=names)
+        parsing = pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True)
+        parsing.invalid_row_handler = on_other_width
+        converting = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+        with self.file.explained(), ExitStack() as stack:
+            if self.spaced_quotes or self.optional_value:
+                stream = stack.enter_context(tempfile.TemporaryFile())
+                stream.writelines(line.encode() for line in self._lines())
+                stream.seek(0)
+            else:
+                stream = stack.enter_context(self.file.open())
+                reading.skip_rows, reading.encoding = self.skip, self.file.encoding
+            try:
+                yield from pyarrow.csv.open_csv(stream, reading, parsing, converting)
+            except pa.ArrowInvalid:
+                all(self._rows())  # Arrow counts rows, but a message needs the line.
+                raise
 
+    def _lines(self) -> Iterator[str]:
+        """The lines of data, in the form that Arrow reads."""
+        for line in islice(self.file.lines(), self.skip, None):
+            if self.spaced_quotes:
+                line = re.sub(f'(^|[{self.separator}]) +"(?!"[^"{self.separator}\r\n])', r'\1"', line)
+            if self.optional_value and len(_split(line, self.separator)) == 2:
+                line = line.rstrip("\r\n") + self.separator + "\n"
+            yield line
 
-def _layout(
-    lines: Sequence[str], start: int, separator: str, name: str, purpose: Purpose, *, headerless: bool
-) -> Layout:
-    """The layout of a table whose header or first row is at `start`."""
-    regular = not _spaces_before_quotes(lines[start:], separator)
-    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
-    if headerless:
-        widths = [len(row) for row in without_comments(reader)]
-        # The first row may omit the value that others have.
-        width = 3 if widths[0] == 2 and 3 in widths else widths[0]
-        columns = [str(number) for number in range(1, width + 1)]
-        regular = regular and len(set(widths)) == 1
-        skip = start
-    else:
-        columns = [cell.strip() for cell in next(reader)]
-        skip = start + reader.line_num
-    shape = Shape(name, columns, exact=False, headerless=headerless, semicolons=separator == ";")
-    above = sum(bool(line.strip()) for line in lines[:start])
-    return Layout(shape, separator, purpose.settings.encoding, skip, above, regular)
-
-
-def parse(
-    stream: pa.NativeFile, layout: Layout, skip: int, skipped: Counter[str]
-) -> Iterator[pa.RecordBatch]:
-    """The rows of a regular file as text, without comments and repeated headers."""
-    ragged: list[pyarrow.csv.InvalidRow] = []
-
-    def on_other_width(row: pyarrow.csv.InvalidRow) -> str:
-        if reason := _reason_to_skip(row.text, layout):
-            skipped[reason] += 1
-            return "skip"
-        ragged.append(row)
-        return "error"
-
-    names = [str(position) for position in range(len(layout.shape.columns))]
-    reading = pyarrow.csv.ReadOptions(
-        use_threads=False,
-        block_size=_BLOCK_BYTES,
-        skip_rows=skip,
-        column_names=names,
-        encoding=layout.encoding,
-    )
-    parsing = pyarrow.csv.ParseOptions(
-        delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=on_other_width
-    )
-    converting = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
-    try:
-        for batch in pyarrow.csv.open_csv(stream, reading, parsing, converting):
-            yield _data_rows(batch, layout, skipped)
-    except pa.ArrowInvalid as error:
-        if ragged:
-            raise _ragged(layout, f"at {shown(ragged[0].text)}", ragged[0].actual_columns) from None
-        if "UTF8" in str(error):
-            raise UnicodeError(str(error)) from None
-        raise
-
-
-def spans_lines(batch: pa.RecordBatch) -> bool:
-    """Whether a cell holds a line break."""
-    return any(may_hold(column, b"\n", b"\r") for column in batch.columns)
-
-
-def _read(path: Path, layout: Layout, skipped: Counter[str], positions: Sequence[int]) -> Iterator[Columns]:
-    multiline = False
-    for batch in _batches(path, layout, skipped):
-        multiline = multiline or spans_lines(batch)
-        yield batch.select(positions).columns
-    if multiline:
-        # A stray quote swallows the rows after it, and only a strict reader tells that from a long cell.
-        _check(path, layout, strict=True)
-
-
-def _batches(path: Path, layout: Layout, skipped: Counter[str]) -> Iterator[pa.RecordBatch]:
-    if not layout.regular:
-        rows = (row for _, row in _rows(path, layout, skipped))
-        while batch := list(islice(rows, _BATCH_ROWS)):
-            columns = [pa.array(cells, pa.string()) for cells in zip(*batch, strict=True)]
-            yield _data_rows(pa.record_batch(columns, names=layout.shape.columns), layout, skipped)
-    elif next(_rows(path, layout, Counter()), None):
-        try:
-            with open_bytes(path) as stream:
-                yield from parse(stream, layout, layout.skip, skipped)
-        except (IndicatorError, pa.ArrowInvalid):
-            _check(path, layout, strict=False)  # Arrow counts rows, but a message needs the line.
-            raise
-
-
-def _rows(
-    path: Path, layout: Layout, skipped: Counter[str], *, strict: bool = False
-) -> Iterator[tuple[int, Row]]:
-    """Each row with the number of its first line."""
-    width = len(layout.shape.columns)
-    may_omit_value = layout.shape.headerless and width == 3 and not layout.regular
-    with open_text(path, layout.encoding) as text:
-        lines = islice(text, layout.skip, None)
-        reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True, strict=strict)
-        line = layout.skip + 1
+    def _rows(self, *, strict: bool = False) -> Iterator[tuple[int, Row]]:
+        """Each row with the number of its first line. The first fault is raised."""
+        reader = csv.reader(self._lines(), delimiter=self.separator, strict=strict)
+        line, wanted = self.skip + 1, len(self.columns)
         try:
             for row in reader:
-                if may_omit_value and len(row) == 2:
-                    row.append("")
-                if strict and any(_holds_rows(cell, layout) for cell in row):
-                    raise csv.Error
-                if len(row) == width:
+                is_cut = len(row) != wanted and not self._reason_to_skip(self.separator.join(row))
+                if (is_cut and re.search("[\r\n]", row[-1])) or (strict and any(map(self._holds_rows, row))):
+                    raise self.file.error(line, _OPEN_QUOTE)
+                if is_cut:
+                    advice = (
+                        f"Complete or remove it, or put quotes around a cell that holds {self.separator!r}."
+                    )
+                    raise self.file.error(line, f"the row has {len(row)} cells, not {wanted}. {advice}")
+                if len(row) == wanted:
                     yield line, row
-                elif reason := _reason_to_skip(layout.separator.join(row), layout):
-                    skipped[reason] += bool(row)
-                else:
-                    raise _ragged(layout, f"line {line}", len(row))
-                line = layout.skip + reader.line_num + 1
-        except csv.Error:
-            raise IndicatorError(
-                f"{layout.shape.name}, line {line}: a quote opens a cell and does not close it. "
-                'Put the cell in quotes and write each quote inside it as "".'
-            ) from None
+                line = self.skip + reader.line_num + 1
+        except csv.Error as error:
+            too_long = f"a cell is over the limit of {csv.field_size_limit():,} characters, or "
+            raise self.file.error(line, too_long * ("limit" in str(error)) + _OPEN_QUOTE) from None
+
+    def _holds_rows(self, cell: str) -> bool:
+        """Whether a cell is whole rows of the table, caught between two quotes that were meant as text."""
+        counts = [line.count(self.separator) for line in cell.splitlines() if line]
+        per_row = len(self.columns) - 1
+        return len(counts) > 2 and per_row > 0 and {counts[0] + counts[-1], *counts[1:-1]} == {per_row}
+
+    def _reason_to_skip(self, text: str) -> str | None:
+        """Why a row of another width holds no data. Under a header, an id may start with #."""
+        if text.lstrip().startswith("#" if self.headerless else "# "):
+            return "comment"
+        return None if text.replace(self.separator, "").strip() else "empty"
 
 
-def _holds_rows(cell: str, layout: Layout) -> bool:
-    """Whether a cell is whole rows of the table, caught between two quotes that were meant as text."""
-    counts = [line.count(layout.separator) for line in cell.splitlines() if line]
-    per_row = len(layout.shape.columns) - 1
-    return len(counts) > 2 and per_row > 0 and {counts[0] + counts[-1], *counts[1:-1]} == {per_row}
-
-
-def _check(path: Path, layout: Layout, *, strict: bool) -> None:
-    for _ in _rows(path, layout, Counter(), strict=strict):
-        pass
-
-
-def _numbered(path: Path, layout: Layout, column: int) -> Iterator[tuple[str, object]]:
-    for line, row in _rows(path, layout, Counter()):
-        yield f"line {line}", row[column]
-
-
-def _data_rows(batch: pa.RecordBatch, layout: Layout, skipped: Counter[str]) -> pa.RecordBatch:
-    if layout.shape.headerless:
-        reason, drop = "comment", pc.starts_with(pc.ascii_ltrim_whitespace(batch.column(0)), "#")
+def open_delimited(file: File, purpose: Purpose) -> Delimited:
+    lines = list(islice(file.lines(), HEAD_LINES))
+    if not any(map(str.strip, lines)):
+        raise EmptyError(file.name)
+    if "\0" in lines[0]:
+        with file.explained():
+            raise UnicodeError
+    tables = {separator: [_split(line, separator) for line in lines] for separator in "\t;,|"}
+    headers = {
+        one: start for one, rows in tables.items() if (start := find_header(rows, purpose)) is not None
+    }
+    if headers:
+        separator = max(headers, key=lambda one: width(tables[one][headers[one]]))
+        start, headerless = headers[separator], False
     else:
-        # Files joined end to end repeat their header. Its byte-order mark then keeps the first name's quotes.
-        is_possible = may_hold(batch.column(0), layout.shape.columns[0].encode())
-        reason, drop = "repeated header", pa.repeat(is_possible, len(batch))
-        for column, name in zip(batch.columns, layout.shape.columns, strict=True):
-            if any_of(drop):
-                drop = pc.and_(drop, pc.equal(pc.utf8_trim(column, ' "\ufeff'), name))
-    skipped[reason] += drop.true_count
-    return batch.filter(pc.invert(drop)) if drop.true_count else batch
-
-
-def _reason_to_skip(text: str, layout: Layout) -> str | None:
-    """Why a row of another width holds no data. Under a header, an id may start with #."""
-    if not text.replace(layout.separator, "").strip():
-        return "empty"
-    if is_comment(text) and (layout.shape.headerless or text.startswith("# ")):
-        return "comment"
-    return None
-
-
-def _ragged(layout: Layout, place: str, width: int) -> IndicatorError:
-    return IndicatorError(
-        f"{layout.shape.name}, {place}: the row has {width} cells, not {len(layout.shape.columns)}. "
-        f"Complete or remove it, or put quotes around a cell that holds {layout.separator!r}."
+        separator = max(tables, key=lambda one: _rows_of_one_width(tables[one]))
+        if odd := _odd_separator(lines, has_usual=_rows_of_one_width(tables[separator]) > 0):
+            return _whole_lines(file, purpose, odd)
+        start, headerless = find_table(tables[separator], purpose, file.name)
+    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
+    columns = [cell.strip() for cell in next(reader)]
+    optional_value = headerless and {len(row) for row in tables[separator][start:] if is_data(row)} == {2, 3}
+    if headerless:
+        columns = [str(number + 1) for number in range(3 if optional_value else len(columns))]
+    cells = (cell for line in lines[start:] for cell in _split(line, separator, skip_spaces=False))
+    return Delimited(
+        name=file.name,
+        columns=columns,
+        exact=False,
+        headerless=headerless,
+        separator=separator,
+        skipped=Counter({"above the header": sum(bool(line.strip()) for line in lines[:start])}),
+        file=file,
+        skip=start if headerless else start + reader.line_num,
+        spaced_quotes=any(re.match(' +"', cell) for cell in cells),
+        optional_value=optional_value,
     )
 
 
-def _spaces_before_quotes(lines: Sequence[str], separator: str) -> bool:
-    cells = (cell for line in lines for cell in _cells(line, separator, skip_spaces=False))
-    return any(cell.startswith(' "') for cell in cells)
-
-
-def _separator(lines: Sequence[str]) -> str:
-    sniffer = csv.Sniffer()
-    sniffer.preferred = _SEPARATORS
-    sample = "\n".join(line.strip("\r\n")[:1000] for line in lines)
-    with suppress(csv.Error):
-        return sniffer.sniff(sample, "".join(_SEPARATORS)).delimiter
-    # The sniffer gives up on rows of different widths, and on a single column.
-    return _separator(lines[:1]) if len(lines) > 1 else ","
-
-
-def _cells(line: str, separator: str, *, skip_spaces: bool = True) -> Row:
+def _split(line: str, separator: str, *, skip_spaces: bool = True) -> Row:
     return next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=skip_spaces), [])
+
+
+def _rows_of_one_width(rows: Sequence[Row]) -> int:
+    return max(Counter(len(row) for row in rows if is_data(row) and len(row) > 1).values(), default=0)
+
+
+def _odd_separator(lines: Sequence[str], *, has_usual: bool) -> str | None:
+    odd = ["::", "||", "\x01"] if has_usual else ["::", "\x01", "~", "^", " ", ":"]
+    return next((one for one in odd if all(one in line for line in lines if is_data([line]))), None)
+
+
+def _whole_lines(file: File, purpose: Purpose, separator: str) -> Delimited:
+    if purpose.query:
+        return Delimited(
+            name=file.name, columns=["line"], exact=False, separator=WHOLE_LINES, file=file, skip=0
+        )
+    option, table, names = ("--sql", "log", "user item value time")
+    if purpose.catalogue:
+        option, table, names = ("--items-sql", "items", "item title")
+    literal = "chr(1)" if separator == "\x01" else f"'{separator}'"
+    parts = [f"split_part(line, {literal}, {place}) AS {name}" for place, name in enumerate(names.split(), 1)]
+    raise IndicatorError(
+        f"{file.name} has cells separated by {separator!r}. Split each `line` with a query, "
+        f'such as {option} "SELECT {", ".join(parts)} FROM {table}".'
+    )

@@ -1,77 +1,31 @@
 """The id rule: exact from Parquet, JSON and Python; trimmed and without a ".0" from CSV and workbooks."""
 
+import unicodedata
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from indicator.data.events import hash_orders
 from indicator.limits import MAX_ID_LENGTH
-from indicator.reading.cells import TEXT, CellError, any_of, may_hold, only, refuse, shown
+from indicator.reading.cells import TEXT, CellError, filled, may_hold, only, refuse, shown, without
 
-_SAVED_AS_FLOAT = r"^(-?(?:0|[1-9]\d*))\.0+$"
-_ROUNDED_BY_SPREADSHEET = r"^\s*\d[.,]\d+(E\+\d\d|e\+[1-9]\d)\s*$"
-_NOBODIES = ["NULL", "null", "\\N", "NA", "N/A", "#N/A", "NaN", "nan", "None"]
+SAVED_AS_FLOAT = r"^(-?(?:0|[1-9]\d*))\.0+$"
+PLACEHOLDERS = (
+    r"(?i)^(\((not set|none|other|unknown)\)|<(other|na)>|undefined|\[object Object\]|0{8}-[0-]{27})$"
+)
+_ROUNDED = r"^\d[.,]\d+(E\+\d\d|e\+[1-9]\d)$"
 _LOST_DIGITS = "is an id that was rounded as a number and has lost digits. Export the column as text."
 _TOO_LONG = f"is over the limit of {MAX_ID_LENGTH:,} characters."
 
 
-def read_ids(cells: pa.Array, *, exact: bool) -> pa.Array:
-    """Cells as text, null where empty. Unless `exact`, `without_zeros` completes the rule."""
-    ids = _as_text(cells)
-    if not exact:
-        if may_hold(ids, b"+"):
-            refuse(cells, pc.match_substring_regex(ids, _ROUNDED_BY_SPREADSHEET), _LOST_DIGITS)
-        ids = pc.utf8_trim_whitespace(ids)
-    sizes = pc.binary_length(ids)
-    if any_of(pc.greater(sizes, MAX_ID_LENGTH)):
-        refuse(cells, pc.greater(pc.utf8_length(ids), MAX_ID_LENGTH), _TOO_LONG)
-    return only(ids, pc.greater(sizes, 0))
-
-
-def count_nobodies(ids: pa.Array) -> dict[str, int]:
-    """How often each id occurs that databases and data frames write for a missing value."""
-    if not may_hold(ids, b"N", b"nan", b"null"):
-        return {}
-    counts = ids.filter(pc.is_in(ids, pa.array(_NOBODIES, TEXT))).value_counts()
-    return {found["values"]: found["counts"] for found in counts.to_pylist()}
-
-
-def without_zeros(ids: pa.Array) -> pa.Array:
-    """The distinct ids of one file, with a whole number saved as 17850.0 turned into 17850."""
-    whole = _whole(ids)
-    if whole.equals(ids):
-        return ids
-    counts = whole.value_counts()
-    merged = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
-    if len(merged):
-        one, other, *_ = ids.filter(pc.equal(whole, merged[0])).to_pylist()
-        raise merge_error(one, other)
-    return whole
-
-
-def split_zeros(ids: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """For a file seen in parts: the ids without ".0", and how many zeros each whole number lost."""
-    whole = _whole(ids)
-    lost = pc.subtract(pc.binary_length(ids), pc.binary_length(whole))
-    zeros = pc.max_element_wise(pc.subtract(lost, 1), 0)
-    return whole, only(zeros, pc.ascii_is_decimal(pc.ascii_ltrim(whole, "-")))
-
-
-def merge_error(one: str, other: str) -> CellError:
-    """The error for two spellings of one whole number."""
-    advice = (
-        "Spell them alike if they are one id; if they are two, use Parquet or JSON, which keep ids exact."
-    )
-    return CellError(other, f"and {shown(one)} would become the same id. {advice}")
-
-
-def _whole(ids: pa.Array) -> pa.Array:
-    if not may_hold(ids, b".0"):
-        return ids
-    return pc.replace_substring_regex(ids, _SAVED_AS_FLOAT, r"\1")
-
-
-def _as_text(cells: pa.Array) -> pa.Array:
+def as_text(cells: pa.Array) -> pa.Array:
+    """Ids of any type as text. pandas turns a column of whole numbers into floats if one is missing."""
     if pa.types.is_floating(cells.type):
-        return _floats_as_text(cells)
+        exact_below = 2.0**53 if pa.types.is_float64(cells.type) else 2.0**24
+        numbers = only(cells, pc.invert(pc.is_nan(cells))).cast(pa.float64())
+        refuse(cells, pc.greater_equal(pc.abs(numbers), exact_below), _LOST_DIGITS)
+        whole = only(numbers, pc.equal(pc.floor(numbers), numbers))
+        return pc.coalesce(whole.cast(pa.int64()).cast(TEXT), only(numbers, whole.is_null()).cast(TEXT))
     if isinstance(cells.type, pa.UuidType):
         return pa.array([cell and str(cell) for cell in cells.to_pylist()], TEXT)
     try:
@@ -80,11 +34,50 @@ def _as_text(cells: pa.Array) -> pa.Array:
         raise CellError(cells[0].as_py(), "is not an id. Ids are text or whole numbers.") from None
 
 
-def _floats_as_text(cells: pa.Array) -> pa.Array:
-    """pandas turns a column of whole numbers into floats as soon as one is missing."""
-    exact_below = 2.0**53 if pa.types.is_float64(cells.type) else 2.0**24
-    numbers = cells.cast(pa.float64())
-    numbers = only(numbers, pc.invert(pc.is_nan(numbers)))
-    refuse(cells, pc.greater_equal(pc.abs(numbers), exact_below), _LOST_DIGITS)
-    whole = only(numbers, pc.equal(pc.floor(numbers), numbers))
-    return pc.coalesce(whole.cast(pa.int64()).cast(TEXT), only(numbers, whole.is_null()).cast(TEXT))
+def read_ids(ids: pa.Array, *, exact: bool) -> pa.Array:
+    """Valid ids, null where empty. Unless `exact`, `without_zeros` completes the rule."""
+    if not exact:
+        ids = pc.utf8_trim_whitespace(ids)
+        if may_hold(ids, b"+"):
+            refuse(ids, pc.match_substring_regex(ids, _ROUNDED), _LOST_DIGITS)
+    lengths = pc.utf8_length(ids)
+    refuse(ids, pc.greater(lengths, MAX_ID_LENGTH), _TOO_LONG)
+    return only(ids, pc.greater(lengths, 0))
+
+
+def without_zeros(ids: pa.Array) -> pa.Array:
+    """The ids of one file, with a whole number saved as 17850.0 turned into 17850."""
+    if not may_hold(ids, b".0"):
+        return ids
+    spellings: dict[str, str] = {}
+    whole = pc.replace_substring_regex(ids, SAVED_AS_FLOAT, r"\1")
+    if len(whole.unique()) < len(ids.unique()):
+        for number, spelling in zip(whole.to_pylist(), ids.to_pylist(), strict=True):
+            if spellings.setdefault(number, spelling) != spelling:
+                advice = "Spell them alike if they are one id; if they are two, use Parquet or JSON."
+                raise CellError(
+                    spelling, f"and {shown(spellings[number])} would become the same id. {advice}"
+                )
+    return whole
+
+
+def composed(ids: pa.Array) -> dict[str, str]:
+    """For each id whose accents are separate characters, as macOS writes them, its usual form (NFC)."""
+    accented = ids.filter(pc.invert(pc.string_is_ascii(ids))).unique().to_pylist()
+    return {one: usual for one in accented if (usual := unicodedata.normalize("NFC", one)) != one}
+
+
+def in_one_form(ids: pa.Array) -> pa.Array:
+    """The ids, with one that occurs in two Unicode forms always in the usual one."""
+    if not (forms := composed(ids)):
+        return ids
+    usual = pa.array(forms.values(), TEXT)
+    replacements = only(usual, pc.is_in(usual, ids))
+    return pc.coalesce(replacements.take(pc.index_in(ids, pa.array(forms, TEXT))), ids)
+
+
+def read_orders(cells: pa.Array) -> pa.Array:
+    """The hash of each order id. It is 0 where a cell cannot tell its order from others."""
+    coded = cells.dictionary_encode(null_encoding="encode")
+    ids = pc.replace_substring_regex(filled(as_text(coded.dictionary)), SAVED_AS_FLOAT, r"\1")
+    return pa.array(hash_orders(without(ids, f"{PLACEHOLDERS}|{_ROUNDED}|^-1$"))).take(coded.indices)

@@ -1,29 +1,35 @@
-"""Read a catalogue: one row per item, with its id and its properties."""
+"""Read a catalogue: each item's id and properties."""
 
-from collections import defaultdict
+import logging
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain
 
 import pyarrow as pa
 
 from indicator.core.vocabulary import Items, Value, normal_name
+from indicator.data.properties import AVAILABLE, EXPIRES
 from indicator.errors import IndicatorError
 from indicator.reading.cells import TEXT, CellError, column_of, shown
-from indicator.reading.columns import id_candidates, spelled, the_one
+from indicator.reading.columns import id_candidates, key, listing, no_single_column, spelled
 from indicator.reading.header import Purpose
-from indicator.reading.ids import read_ids, without_zeros
+from indicator.reading.ids import as_text, in_one_form, read_ids, without_zeros
 from indicator.reading.options import InputSettings
 from indicator.reading.properties import Values, read_property
-from indicator.reading.sheet import Sheet, blame
-from indicator.reading.sources import TableSource, read_sheets
+from indicator.reading.sheet import Sheet
+from indicator.reading.sources import TableSource, open_sheets
+from indicator.reading.stock import fold_into_available
+
+log = logging.getLogger(__name__)
+
+Properties = dict[str, Value]
 
 _TITLES = ("title", "(item|product|movie|book|article)title", "name", "(item|product|article|display)name")
 _DATES = {
-    "available": "available(from|date|at|on|since)?|availabilitydate|(valid|sale)from|(start|launch)date",
-    "expires": "expires(at|on)?|(expiry|expire|expiration)(date)?|(available|valid)(until|to)|enddate",
+    AVAILABLE: "available(from|date|at|on|since)?|availabilitydate|(valid|sale)from|(start|launch)date",
+    EXPIRES: "expires(at|on)?|(expiry|expire|expiration)(date)?|(available|valid)(until|to)|enddate",
 }
+_OF_A_VARIANT = r"variant|inventory|price|barcode|option\dvalue"
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,7 @@ class _Page:
     """One sheet of a catalogue."""
 
     sheet: Sheet
+    id_column: int
     ids: list[str | None]
     cells: dict[str, pa.Array]
     positions: dict[str, int]
@@ -38,87 +45,91 @@ class _Page:
 
 
 def read_items(source: TableSource, settings: InputSettings | None = None) -> Items:
-    """Read and validate a catalogue. Of the settings for columns, only `catalogue_id` and `item` apply."""
+    """Read and validate a catalogue. Of the settings for columns, only `catalogue_id` and `item` apply.
+
+    >>> read_items(pa.table({"sku": ["mug"], "name": ["Blue mug"], "stock": [0]}))
+    {'mug': {'title': 'Blue mug', 'stock': 0, 'available': False}}
+    """
     settings = settings or InputSettings()
-    pages = list(read_sheets(source, Purpose(settings, catalogue=True), partial(_read_page, settings)))
-    names = dict.fromkeys(chain.from_iterable(page.cells for page in pages))
-    columns = {name: _read_column(name, pages, settings) for name in names}
-    rows = ((page, item) for page in pages for item in page.ids)
-    items: Items = {}
-    for row, (page, item) in enumerate(rows):
-        properties = {name: value for name, values in columns.items() if (value := values[row]) is not None}
-        if item is not None and items.setdefault(item, properties) != properties:
-            raise _conflict(page, item, items[item], properties)
+    with open_sheets(source, Purpose(settings, catalogue=True)) as sheets:
+        pages = [_read_page(sheet, settings) for sheet in sheets]
+        names = dict.fromkeys(name for page in pages for name in page.cells)
+        columns = {name: iter(_read_column(name, pages, settings)) for name in names}
+        items: Items = {}
+        for page in pages:
+            cells = ({name: next(values) for name, values in columns.items()} for _ in page.ids)
+            _add(
+                page, [{name: cell for name, cell in row.items() if cell is not None} for row in cells], items
+            )
     if not items:
-        raise IndicatorError(f"{pages[0].sheet.shape.name} holds no items. It has no rows.")
+        raise IndicatorError(f"{sheets[0].name} holds no items. It has no rows.")
+    fold_into_available(items)
     return items
 
 
-def _read_page(settings: InputSettings, sheet: Sheet) -> _Page:
-    shape = sheet.shape
-    found = id_candidates(shape.columns, settings)
-    id_column = the_one("item", found, shape.columns, shape.name, settings.catalogue_id, "--catalogue-id")
-    positions = _property_positions(shape.columns, id_column, shape.name)
-    batches = list(sheet.read([id_column, *positions.values()]))
-    if not batches:
-        return _Page(sheet, [], {}, {})
-    id_cells, *columns = (_joined(parts) for parts in zip(*batches, strict=True))
-    with blame(shape, id_column, sheet):
-        coded = read_ids(id_cells, exact=shape.exact).dictionary_encode()
-        distinct = coded.dictionary if shape.exact else without_zeros(coded.dictionary)
-    page = _Page(
-        sheet, distinct.take(coded.indices).to_pylist(), dict(zip(positions, columns, strict=True)), positions
-    )
-    _refuse_other_rows(page, id_column)
-    return page
+def _read_page(sheet: Sheet, settings: InputSettings) -> _Page:
+    found = id_candidates(sheet.columns, settings)
+    _refuse_other_layouts(sheet, found)
+    if len(found) != 1:
+        names = [sheet.columns[position] for position in found]
+        problem = no_single_column("item", names, settings.catalogue_id, "--catalogue-id")
+        nested = " It is nested; --items-sql can give each item a row." if sheet.nested else ""
+        raise IndicatorError(f"{sheet.name}: {problem} {listing(sheet.columns)}{nested}")
+    positions = _property_positions(sheet, found[0])
+    batches = list(sheet.read([*found, *positions.values()])) or [[pa.array([], TEXT)] * (len(positions) + 1)]
+    id_cells, *columns = map(_joined, zip(*batches, strict=True))
+    with sheet.blame(found[0]):
+        ids = read_ids(as_text(id_cells), exact=sheet.exact)
+        ids = in_one_form(ids if sheet.exact else without_zeros(ids))
+    return _Page(sheet, found[0], ids.to_pylist(), dict(zip(positions, columns, strict=True)), positions)
 
 
-def _property_positions(columns: Sequence[str], id_column: int, where: str) -> dict[str, int]:
+def _refuse_other_layouts(sheet: Sheet, id_columns: Sequence[int]) -> None:
+    keys = {key(column): column for column in sheet.columns}
+    names = spelled(["(property|attribute|field)(name|code)?|(meta)?key"], sheet.columns)
+    values = spelled(["(property|attribute|field|meta)?value"], sheet.columns)
+    if names and values and id_columns:
+        item, name, value = (
+            re.sub(r"\W", "_", sheet.columns[found[0]]) for found in (id_columns, names, values)
+        )
+        layout = "a long table, with a row for each property of an item"
+        query = f"PIVOT items ON {name} USING last({value}) GROUP BY {item}"
+    elif {"entityid", "entitytype", "properties"} <= set(keys):
+        layout = "an export of events, with items' properties nested in some"
+        query = "SELECT entityId AS item, unnest(properties) FROM items WHERE entityType = 'item'"
+    else:
+        return
+    raise IndicatorError(f'{sheet.name} is {layout}. Give each item a row with --items-sql "{query}".')
+
+
+def _property_positions(sheet: Sheet, id_column: int) -> dict[str, int]:
     """Columns with no name, such as the index that pandas writes, are not properties."""
-    names = ["" if position == id_column else normal_name(name) for position, name in enumerate(columns)]
+    names = [
+        "" if position == id_column else normal_name(name) for position, name in enumerate(sheet.columns)
+    ]
     renamed = dict.fromkeys(spelled(_TITLES, names)[:1], "title")
     for name, pattern in _DATES.items():
         renamed |= dict.fromkeys(spelled([pattern], names), name)
-    found: dict[str, list[int]] = defaultdict(list)
+    found: dict[str, int] = {}
     for position, name in enumerate(names):
-        if name:
-            found[renamed.get(position, name)].append(position)
-    for name, (first, *others) in found.items():
-        if others:
-            both = f"{shown(columns[first])} and {shown(columns[others[0]])}"
-            raise IndicatorError(
-                f"{where}: the columns {both} would both be {shown(name)}. Rename one of them."
-            )
-    return {name: first for name, (first,) in found.items()}
-
-
-def _refuse_other_rows(page: _Page, id_column: int) -> None:
-    """A catalogue has no count of rows left out, so a row that is neither empty nor an item is an error."""
-    for row, item in enumerate(page.ids):
-        is_total = item is not None and item.lower().rstrip(":") in ("total", "totals", "grand total")
-        if item is not None and not is_total:
-            continue
-        content = {name for name, cells in page.cells.items() if str(cells[row].as_py() or "").strip()}
-        if item is None and content:
-            name = min(content)
-            problem = "is in a row with no item id. Fill in the id or remove the row."
-            with blame(page.sheet.shape, page.positions[name], page.sheet, row):
-                raise CellError(page.cells[name][row].as_py(), problem)
-        if is_total and "title" in page.cells and "title" not in content:
-            with blame(page.sheet.shape, id_column, page.sheet, row):
-                raise CellError(item, "looks like a row of totals. Remove it, or give the item a title.")
+        name = renamed.get(position, name)
+        if name and found.setdefault(name, position) != position:
+            both = f"{shown(sheet.columns[found[name]])} and {shown(sheet.columns[position])}"
+            raise IndicatorError(f"{sheet.name}: the columns {both} would both be {shown(name)}. Rename one.")
+    return found
 
 
 def _read_column(name: str, pages: Sequence[_Page], settings: InputSettings) -> Values:
     """One property over all the pages, so that it has one type."""
     cells = _joined([page.cells.get(name, pa.nulls(len(page.ids), TEXT)) for page in pages])
     holders = [page for page in pages if name in page.cells]
-    semicolons = any(page.sheet.shape.semicolons for page in holders)
     try:
-        return read_property(name, cells, settings, semicolons=semicolons)
+        return read_property(
+            name, cells, settings, semicolons=any(one.sheet.separator == ";" for one in holders)
+        )
     except CellError as error:
         page = next((page for page in holders if error.cell in page.cells[name].to_pylist()), holders[0])
-        with blame(page.sheet.shape, page.positions[name], page.sheet):
+        with page.sheet.blame(page.positions[name]):
             raise
 
 
@@ -128,10 +139,38 @@ def _joined(parts: Sequence[pa.Array]) -> pa.Array:
     return column_of([cell for part in parts for cell in part.to_pylist()])
 
 
-def _conflict(page: _Page, item: str, one: dict[str, Value], other: dict[str, Value]) -> IndicatorError:
-    name = next(name for name in one | other if one.get(name) != other.get(name))
-    return IndicatorError(
-        f"{page.sheet.shape.name}: the item {shown(item)} is listed twice, with {shown(name)} as "
-        f"{shown(one.get(name, ''))} and as {shown(other.get(name, ''))}. "
-        "Keep one row for each item, or name the column of ids with --item-column."
-    )
+def _add(page: _Page, rows: Sequence[Properties], items: Items) -> None:
+    """Merge a page's rows into the items. Platforms spread an item over rows that are partly empty."""
+    handle = next((name for name in page.cells if key(name) in ("handle", "urlhandle")), "")
+    view = next((name for name in page.cells if key(name) in ("storeviewcode", "storeview")), "")
+    has_variants = bool(handle or spelled(["parent"], page.sheet.columns))
+    products: dict[str, Properties] = {}
+    # The row for all of Magento's store views comes before those that translate it.
+    for row in sorted(range(len(rows)), key=lambda row: view in rows[row]):
+        item, properties = page.ids[row], rows[row]
+        if handle in properties:
+            shared = {
+                name: cell for name, cell in properties.items() if not re.search(_OF_A_VARIANT, key(name))
+            }
+            properties = products.setdefault(str(properties[handle]), shared) | properties
+        if item is None and properties and not has_variants:
+            with page.sheet.blame(page.positions[min(properties)], row):
+                cell = page.cells[min(properties)][row].as_py()
+                raise CellError(cell, "is in a row with no item id. Fill in the id or remove the row.")
+        if item is None or (view in properties and item in items):
+            continue
+        if re.fullmatch("(grand)?totals?", key(item)) and "title" in page.cells and "title" not in properties:
+            with page.sheet.blame(page.id_column, row):
+                raise CellError(item, "looks like a row of totals. Remove it, or give the item a title.")
+        known = items.setdefault(item, {})
+        for name, cell in properties.items():
+            if known.setdefault(name, cell) != cell and "image" not in name:
+                raise IndicatorError(
+                    f"{page.sheet.name}: the item {shown(item)} is listed twice, with {shown(name)} as "
+                    f"{shown(known[name])} and as {shown(cell)}. Keep one row for each item, name the "
+                    "column of ids with --catalogue-id, or merge the rows with --items-sql."
+                )
+    if has_variants and (missing := page.ids.count(None)):
+        log.info(
+            "Catalogue: %s rows with no item id, such as parents and further images, are left out", missing
+        )

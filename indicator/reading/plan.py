@@ -1,153 +1,119 @@
-"""A table's plan before its rows are read, its tally while they are, and what is settled after."""
+"""Decide from a table's header and first rows how it becomes events."""
 
-import logging
+import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
+import pyarrow as pa
+
 from indicator.errors import IndicatorError
-from indicator.limits import MAX_ACTIONS
-from indicator.reading.cells import (
-    CellError,
-    Clue,
-    Clues,
-    shown,
-    verdict,
-)
-from indicator.reading.columns import candidates, choose_columns, with_positions
-from indicator.reading.numbers import settle_decimal_mark
+from indicator.reading.cells import shown
+from indicator.reading.columns import ROLES, SPELLINGS, candidates, choose_columns, key, spelled
+from indicator.reading.header import ACTION_WORDS
 from indicator.reading.options import InputSettings
-from indicator.reading.sheet import Shape, Sheet, blame
-from indicator.reading.times import check_span, settle_date_order
+from indicator.reading.sheet import Sheet
 
-log = logging.getLogger(__name__)
-
-GUEST_SHARE, GUEST_ROWS = 0.05, 500
-"""With this much of a log, a user called NULL is more likely all the guests than one customer."""
+_SAMPLE_ROWS = 2_000
 
 
 @dataclass(frozen=True)
 class Plan:
-    """How one table's rows become events."""
-
-    shape: Shape
+    sheet: Sheet
     settings: InputSettings
     roles: Mapping[str, int]
-    """Each role's position among the table's columns, which those of its partition follow."""
+    """Each role's position among the sheet's columns, which those of its partition follow."""
 
     @classmethod
-    def of(cls, shape: Shape, settings: InputSettings) -> Self:
-        options = with_positions(settings, len(shape.columns)) if shape.headerless else settings
-        has_times = bool(candidates("time", shape.columns, options))
-        names = list(shape.columns)
-        for folder in shape.partition:
+    def of(cls, sheet: Sheet, settings: InputSettings) -> Self:
+        options = _by_position(settings, len(sheet.columns)) if sheet.headerless else settings
+        names = ["" if column in sheet.nested else column for column in sheet.columns]
+        has_times = candidates("time", names, options)
+        for folder in sheet.partition:
             # A date=... folder must not compete with the file's own, finer times.
             competes = has_times and candidates("time", [folder], options)
-            names.append("" if competes or folder in shape.columns else folder)
-        return cls(shape, settings, choose_columns(names, options, shape.name))
-
-    @property
-    def positions(self) -> list[int]:
-        """The columns to read."""
-        return [position for position in self.roles.values() if position < len(self.shape.columns)]
+            names.append("" if competes or folder in sheet.columns else folder)
+        plan = cls(sheet, settings, choose_columns(names, options, sheet.name, _nested_hint(sheet)))
+        plan._refuse_unused_actions()
+        plan._refuse_line_numbers()
+        return plan
 
     def __str__(self) -> str:
-        names = [*self.shape.columns, *self.shape.partition]
-        chosen = ", ".join(f"{role} {shown(names[position])}" for role, position in self.roles.items())
+        chosen = ", ".join(f"{role} {shown(self.column(role))}" for role in self.roles)
         return chosen if "time" in self.roles else f"{chosen}; none for the time, so row order is time"
 
-    def blame(self, role: str, sheet: Sheet | None = None) -> AbstractContextManager[None]:
-        """Report a bad cell as one of this role's column."""
-        return blame(self.shape, self.roles[role], sheet)
+    def column(self, role: str) -> str:
+        return [*self.sheet.columns, *self.sheet.partition][self.roles[role]] if role in self.roles else ""
 
+    def blame(self, role: str) -> AbstractContextManager[None]:
+        return self.sheet.blame(self.roles[role])
 
-@dataclass
-class Tally:
-    """What the batches of one table have shown so far."""
+    def batches(self) -> Iterator[dict[str, pa.Array]]:
+        """The cells of each role."""
+        stored = {
+            role: position for role, position in self.roles.items() if position < len(self.sheet.columns)
+        }
+        for columns in self.sheet.read(list(stored.values())):
+            if rows := len(columns[0]):
+                folders = (role for role in self.roles if role not in stored)
+                constant = {
+                    role: pa.repeat(self.sheet.partition[self.column(role)], rows) for role in folders
+                }
+                yield dict(zip(stored, columns, strict=True)) | constant
 
-    left_out: Counter[str] = field(default_factory=Counter)
-    kept: int = 0
-    actions: set[str] = field(default_factory=set)
-    nobodies: Counter[str] = field(default_factory=Counter)
-    """The rows of each user whose id is spelled like a missing value."""
-    time_clues: Clues = field(default_factory=dict)
-    value_clues: Clues = field(default_factory=dict)
-    span: tuple[int, ...] = ()
-    """The earliest and the latest time, if there is any."""
+    def _sample(self, positions: Sequence[int]) -> Iterator[tuple[int, list[str]]]:
+        """The first cells of each of these columns, without the empty ones."""
+        batch = next(self.sheet.read(positions, _SAMPLE_ROWS), ()) if positions else ()
+        for position, cells in zip(positions, batch, strict=False):
+            if not pa.types.is_temporal(cells.type):
+                yield position, [str(cell).strip() for cell in cells[:_SAMPLE_ROWS].to_pylist() if cell]
 
-    def add(self, other: Self) -> None:
-        self.left_out.update(other.left_out)
-        self.kept += other.kept
-        self.actions |= other.actions
-        self.nobodies.update(other.nobodies)
-        self.time_clues = {**other.time_clues, **self.time_clues}
-        self.value_clues = {**other.value_clues, **self.value_clues}
-        if ends := self.span + other.span:
-            self.span = min(ends), max(ends)
-
-
-def settle_values(plan: Plan, tally: Tally, sheet: Sheet | None = None) -> Clue:
-    """Which reading of one table's values holds."""
-    if "value" not in plan.roles:
-        return "first"
-    with plan.blame("value", sheet):
-        return settle_decimal_mark(
-            tally.value_clues, plan.settings.decimal_mark, semicolons=plan.shape.semicolons
-        )
-
-
-def settle_times(plan: Plan, tally: Tally, total: Tally, sheet: Sheet | None = None) -> Clue:
-    """Which reading of one table's times holds. A file of one day's events may need the other files."""
-    if verdict(tally.time_clues) != "either":
-        return verdict(tally.time_clues)
-    with plan.blame("time", sheet):
-        return settle_date_order({**total.time_clues, **tally.time_clues})
-
-
-def total_of(plans: Sequence[Plan], tallies: Sequence[Tally]) -> Tally:
-    """The sum of the tables' tallies, once the log as a whole is found sound."""
-    timed = is_timed(plans)
-    for columns in dict.fromkeys(map(str, plans)):
-        log.info("Columns: %s", columns)
-    total = Tally()
-    for plan, tally in zip(plans, tallies, strict=True):
-        total.add(tally)
-        check_actions(total.actions, plan)
-    total.left_out = +total.left_out
-    if not total.kept:
-        name = plans[0].shape.name + (" with the other files" if len(plans) > 1 else "")
-        reasons = ", ".join(f"{reason}: {count:,}" for reason, count in total.left_out.items())
-        cause = f"Every row was left out ({reasons}). Check the columns." if reasons else "It has no rows."
-        raise IndicatorError(f"{name} holds no events. {cause}")
-    for user, rows in total.nobodies.items():
-        if rows >= max(GUEST_ROWS, GUEST_SHARE * total.kept):
-            with plans[0].blame("user"):
-                raise CellError(
-                    user,
-                    f"has {rows / total.kept:.0%} of the rows, and may stand for guests. To leave them out, "
-                    f"pass --guest '{user}'; if it is one customer, --guest ''.",
+    def _refuse_unused_actions(self) -> None:
+        if "action" in self.roles or self.settings.action is not None:
+            return
+        unused = [place for place in range(len(self.sheet.columns)) if place not in self.roles.values()]
+        for position, cells in self._sample(unused):
+            counts = Counter(map(str.lower, cells))
+            actions = [word for word in counts if ACTION_WORDS.fullmatch(word)]
+            if 4 * sum(counts[word] for word in actions) > len(cells) and list(counts) != ["purchase"]:
+                name = shown(self.sheet.columns[position])
+                raise IndicatorError(
+                    f"{self.sheet.name}: the column {name} holds actions, such as {shown(actions[0])}. Pass "
+                    f"--action-column {name}, or --action-column none if every row is a purchase."
                 )
-    if timed:
-        with plans[0].blame("time"):
-            check_span(total.span[0], total.span[1], plans[0].settings)
-    return total
+
+    def _refuse_line_numbers(self) -> None:
+        """In exports of orders, `Item #` often counts the lines of each order: 1, 2, 1, 1, 2, 3."""
+        name, columns = self.column("item"), self.sheet.columns
+        others = ["" if column == name else column for column in columns]
+        rivals = spelled([*SPELLINGS["item"], "(line)?(item|product)(name|title)"], others)
+        is_suspect = re.fullmatch("item(no|number)?", key(name)) and (rivals or "#" in name)
+        for _, cells in self._sample([self.roles["item"]] if is_suspect and not self.settings.item else []):
+            counts = Counter(cell.removesuffix(".0").lstrip("0") for cell in cells)
+            for step in 1, 10:
+                lines = [counts[str(step * (line + 1))] for line in range(len(counts))]
+                if all(lines) and max(lines, default=0) > 1 and lines[0] + 1 >= max(lines):
+                    choices = " or ".join(shown(columns[rival]) for rival in rivals) or "another column"
+                    raise IndicatorError(
+                        f"{self.sheet.name}: the column {shown(name)} seems to number each order's lines. "
+                        f"Name {choices} with --item-column, or {shown(name)} if it does hold item ids."
+                    )
 
 
-def is_timed(plans: Sequence[Plan]) -> bool:
-    names = {"time" in plan.roles: plan.shape.name for plan in plans}
-    if len(names) > 1:
-        raise IndicatorError(
-            f"{names[True]} has times but {names[False]} has none, so their events have no order. "
-            "Give each a time column, or pass --time-column none."
-        )
-    return True in names
+def _by_position(settings: InputSettings, width: int) -> InputSettings:
+    """The settings for a file with no header, whose columns are named 1, 2 and so on."""
+    taken = {getattr(settings, role) for role in ROLES}
+    usual = dict(zip(("user", "item", "value", "time")[:width], "1234", strict=False))
+    free = {role: number for role, number in usual.items() if number not in taken}
+    return settings.but(**{role: number for role, number in free.items() if getattr(settings, role) is None})
 
 
-def check_actions(actions: Collection[str], plan: Plan) -> None:
-    if len(actions) > MAX_ACTIONS:
-        raise IndicatorError(
-            f"{plan.shape.name} brings the log over its limit of {MAX_ACTIONS} different actions. "
-            "Name another column with --action-column, or pass --action-column none."
-        )
+def _nested_hint(sheet: Sheet) -> str:
+    if not sheet.nested:
+        return ""
+    lists = spelled(["(line)?items?|products|events|lines"], sheet.nested) or [0]
+    name = re.sub(r"\W", "_", sheet.nested[lists[0]][:60])
+    query = f"SELECT * EXCLUDE ({name}), unnest({name}, recursive := true) FROM log"
+    return f"It is nested: {shown(name)} holds lists or objects. Give each event a row with --sql '{query}'."

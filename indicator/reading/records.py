@@ -1,106 +1,80 @@
 """JSON Lines, and JSON files that hold one array of objects."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any
 
 from indicator.errors import IndicatorError
 from indicator.reading.cells import column_of, shown, text_of
+from indicator.reading.columns import SPELLINGS, candidates
+from indicator.reading.files import EmptyError, File
 from indicator.reading.header import Purpose
-from indicator.reading.sheet import Columns, Shape, Sheet
-from indicator.reading.text import empty, open_text
-
-Record = dict[str, Any]
+from indicator.reading.sheet import BATCH_ROWS, Columns, Sheet
 
 KEYS_WITHIN = 1_000
 """Records at the top of a log whose keys are its columns."""
-_BATCH_ROWS = 50_000
+MAX_ARRAY = 500 << 20
 
 
-def open_records(path: Path, name: str, purpose: Purpose) -> Sheet:
-    placed = partial(_placed_records, path, name, purpose.settings.encoding)
-    head = islice(placed(), None if purpose.catalogue else KEYS_WITHIN)
-    shape = shape_of((record for _, record in head), name)
+@dataclass(frozen=True, kw_only=True)
+class Records(Sheet):
+    file: File
+    purpose: Purpose
 
-    def read(positions: Sequence[int]) -> Iterator[Columns]:
-        records = (record for _, record in placed())
-        while batch := list(islice(records, _BATCH_ROWS)):
-            yield columns_of(batch, shape, positions, purpose)
+    def read(self, positions: Sequence[int], rows: int = BATCH_ROWS) -> Iterator[Columns]:
+        records = (record for _, record in _records(self.file))
+        while batch := list(islice(records, rows // 2)):
+            keys, settings = list(set().union(*batch)), self.purpose.settings
+            for role in SPELLINGS:
+                if candidates(role, keys, settings) and not candidates(role, self.columns, settings):
+                    raise IndicatorError(
+                        f"{self.name}: the key for the {role} is missing from the first {KEYS_WITHIN:,} "
+                        f"records. Add it to the first, or pass --{role}-column none."
+                    )
+            with self.file.explained():
+                yield [
+                    column_of([record.get(self.columns[place]) for record in batch]) for place in positions
+                ]
 
-    def numbered(column: int) -> Iterator[tuple[str, object]]:
-        for place, record in placed():
-            yield place, text_of(record.get(shape.columns[column]))
-
-    return Sheet(shape, read, numbered)
+    def cells(self, column: int) -> Iterator[tuple[str, object]]:
+        return ((place, text_of(record.get(self.columns[column]))) for place, record in _records(self.file))
 
 
-def shape_of(records: Iterable[Record], name: str) -> Shape:
-    keys = list(dict.fromkeys(chain.from_iterable(records)))
+def open_records(file: File, purpose: Purpose) -> Records:
+    head = [record for _, record in islice(_records(file), None if purpose.catalogue else KEYS_WITHIN)]
+    keys = list(dict.fromkeys(chain.from_iterable(head)))
     if not keys:
-        raise empty(name)
-    return Shape(name, keys, exact=True)
+        raise EmptyError(file.name)
+    nested = [key for key in keys if any(isinstance(record.get(key), list | dict) for record in head)]
+    return Records(name=file.name, columns=keys, nested=nested, file=file, purpose=purpose)
 
 
-def starts_array(text: str) -> bool:
-    return text.lstrip().startswith("[")
+def _records(file: File) -> Iterator[tuple[str, dict[str, Any]]]:
+    for place, value in _values(file):
+        if not isinstance(value, dict):
+            example = '{"user": "a", "item": "b"}'
+            raise IndicatorError(f"{file.name}{place}: {shown(value)} is not an object such as {example}.")
+        yield place, value
 
 
-def parse_line(line: str, where: str) -> Record:
-    # Unlike faster parsers, this one keeps whole numbers of any length.
-    try:
-        return _as_record(json.loads(line), where)
-    except (ValueError, RecursionError):
+def _values(file: File) -> Iterator[tuple[str, object]]:
+    """Unlike faster parsers, Python's keeps whole numbers of any length and columns of mixed types."""
+    with file.explained(), file.text() as text:
+        start = text.read(4096)
+        array = start + text.read(MAX_ARRAY) if start.lstrip().startswith("[") else ""
+    if len(array) > MAX_ARRAY:
         raise IndicatorError(
-            f"{where}: {shown(line.strip())} is not one whole JSON object. Correct it."
-        ) from None
-
-
-def columns_of(
-    records: Sequence[Record], shape: Shape, positions: Sequence[int], purpose: Purpose
-) -> Columns:
-    """The records' values under the keys at these positions."""
-    late = sorted(set().union(*records).difference(shape.columns))
-    if missed := purpose.roles_in(late) - purpose.roles_in(shape.columns):
-        role = min(missed)
-        raise IndicatorError(
-            f"{shape.name}: the key for the {role} is missing from the first {KEYS_WITHIN:,} records. "
-            f"Add it to the first record, or pass --{role}-column none."
+            f"{file.name} is over the limit of {MAX_ARRAY >> 20} MB for an array. Use JSON Lines."
         )
-    keys = [shape.columns[position] for position in positions]
-    columns = [[record.get(key) for record in records] for key in keys]
-    for key, values in zip(keys, columns, strict=True):
-        if not purpose.catalogue and {list, dict} & set(map(type, values)):
-            raise IndicatorError(
-                f"{shape.name}: {shown(key)} holds a list or object. Write one event a record."
-            )
-    return [column_of(values) for values in columns]
-
-
-def _placed_records(path: Path, name: str, encoding: str) -> Iterator[tuple[str, Record]]:
-    with open_text(path, encoding) as text:
-        lines = ((number, line) for number, line in enumerate(text, 1) if line.strip())
-        for position, (number, line) in enumerate(lines):
-            if position == 0 and starts_array(line):
-                yield from _array(line + text.read(), name)
-            else:
-                yield f"line {number}", parse_line(line, f"{name}, line {number}")
-
-
-def _array(text: str, name: str) -> Iterator[tuple[str, Record]]:
+    line = 0
     try:
-        values = json.loads(text)
+        if array:
+            yield from ((f", record {number}", value) for number, value in enumerate(json.loads(array), 1))
+        for line, content in enumerate(() if array else file.lines(), 1):
+            if content.strip():
+                yield file.place(line), json.loads(content)
     except (ValueError, RecursionError) as error:
-        raise IndicatorError(f"{name} is not valid JSON: {error}. Correct it.") from None
-    for number, value in enumerate(values, 1):
-        yield f"record {number}", _as_record(value, f"{name}, record {number}")
-
-
-def _as_record(value: object, where: str) -> Record:
-    if not isinstance(value, dict):
-        raise IndicatorError(
-            f'{where}: {shown(value)} is not an object such as {{"user": "a", "item": "b"}}.'
-        )
-    return value
+        problem = "this is not whole JSON. Write one object on each line, or one array of objects."
+        raise file.error(line or getattr(error, "lineno", 1), problem) from None

@@ -1,137 +1,200 @@
-"""The rules that turn a batch of a log's rows into events. The local and Spark readers both run them."""
+"""The rules for a batch of a log's rows, and what the batches show together. Both engines run them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import logging
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import permutations
+from typing import Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from indicator.core.vocabulary import DEFAULT_ACTION, normal_name
-from indicator.reading.cells import (
-    TEXT,
-    CellError,
-    Reading,
-    filled,
-    is_number,
-    is_text,
-    only,
-    refuse,
-)
-from indicator.reading.ids import count_nobodies, read_ids
-from indicator.reading.numbers import read_numbers
-from indicator.reading.plan import Plan, Tally, check_actions
-from indicator.reading.sheet import Columns, Sheet
-from indicator.reading.times import read_times, with_days
+from indicator.core.vocabulary import DAY, DEFAULT_ACTION, normal_name
+from indicator.errors import IndicatorError
+from indicator.limits import MAX_ACTIONS
+from indicator.reading.cells import TEXT, Ambiguity, CellError, filled, is_number, only, refuse, without
+from indicator.reading.columns import key
+from indicator.reading.ids import PLACEHOLDERS, as_text, read_ids, read_orders
+from indicator.reading.numbers import check_decimal_mark, read_numbers
+from indicator.reading.plan import Plan
+from indicator.reading.times import check_times, read_times, with_days
+
+log = logging.getLogger(__name__)
+
+Cells = dict[str, pa.Array]
 
 _NOT_A_VALUE = (
     "is not a number. Correct it, name another column with --value-column, or pass --value-column none."
 )
+_CALLED_OFF = r"(?i)^(wc-)?(cancell?ed|void(ed)?|(fully[ _])?refunded|returned|failed|declined|trash)$"
+_RECORDED = ["user", "item", "action", "time", "value", "order"]
+"""The columns of `indicator recorded`. Its values are prices, and a free item is an event too."""
+_NAMES = {"user": "user|customer|visitor", "item": "item|product|sku"}
 
 
-@dataclass(frozen=True)
-class Rows:
-    """The valid rows of a batch."""
+@dataclass
+class Tally:
+    """What the batches of a log have shown so far."""
 
-    user: pa.LargeStringArray
-    item: pa.LargeStringArray
-    action: pa.DictionaryArray
-    """Its dictionary may hold a name that no row has."""
-    time: Reading | None
-    value: Reading | None
-    kept: pa.BooleanArray
-    """Which rows of the batch these are."""
-    tally: Tally
+    date_orders: Ambiguity = field(default_factory=Ambiguity)
+    decimal_marks: Ambiguity = field(default_factory=Ambiguity)
+    left_out: Counter[str] = field(default_factory=Counter)
+    actions: set[str] = field(default_factory=set)
+    days: Counter[int] = field(default_factory=Counter)
+    """The rows on each day since 1970."""
+    time_cells: list[object] = field(default_factory=list)
+    """A sample."""
 
+    def fresh(self) -> Self:
+        """An empty tally that prefers the readings that this one has found right."""
+        return type(self)(self.date_orders.corrected(), self.decimal_marks.corrected())
 
-def read_rows(columns: Columns, plan: Plan, sheet: Sheet | None = None) -> Rows:
-    """Apply the rules to the columns at `plan.positions`. Given the sheet, errors name their line."""
-    cells = _by_role(columns, plan)
-    ids = {}
-    for role in ("user", "item"):
-        with plan.blame(role, sheet):
-            ids[role] = read_ids(cells[role], exact=plan.shape.exact)
-    if plan.settings.guest:
-        ids["user"] = only(ids["user"], pc.not_equal(ids["user"], plan.settings.guest))
-    action = _default_actions(len(columns[0]))
-    time = value = None
-    if "action" in cells:
-        with plan.blame("action", sheet):
-            action = _actions(cells["action"])
-    if "time" in cells:
-        with plan.blame("time", sheet):
-            times = with_days(cells["time"], cells["day"]) if "day" in cells else cells["time"]
-            time = read_times(times, plan.settings)
-    if "value" in cells:
-        with plan.blame("value", sheet):
-            value = _values(cells["value"])
+    @property
+    def chose_wrongly(self) -> bool:
+        return self.date_orders.chose_wrongly or self.decimal_marks.chose_wrongly
 
-    tally = Tally(actions=set(action.dictionary.to_pylist()))
-    check_actions(tally.actions, plan)
-    tests = {
-        "no user": ids["user"].is_valid(),
-        "no item": ids["item"].is_valid(),
-        "no action": action.is_valid(),
-    }
-    if time:
-        tally.time_clues = time.clues
-        tests["no time"] = time.first.is_valid()
-    if value:
-        tally.value_clues = value.clues
-        tests["value of 0 or less"] = pc.greater(value.first, 0)
-    kept = _apply(tests, tally)
-    user, item = ids["user"], ids["item"]
-    if tally.kept < len(kept):
-        positions = pc.indices_nonzero(kept)
-        user, item, action = user.take(positions), item.take(positions), action.take(positions)
-        time = time and time.take(positions)
-        value = value and value.take(positions)
-    if plan.settings.guest is None:
-        tally.nobodies.update(count_nobodies(user))
-    if time and tally.kept:
-        tally.span = tuple(pc.min_max(time.first).as_py().values())
-    return Rows(user, item, action, time, value, kept, tally)
+    def add(self, other: Self, plan: Plan) -> None:
+        self.date_orders.examples = other.date_orders.examples | self.date_orders.examples
+        self.decimal_marks.examples = other.decimal_marks.examples | self.decimal_marks.examples
+        self.left_out.update(other.left_out)
+        self.days.update(other.days)
+        self.time_cells += other.time_cells
+        self.actions |= other.actions
+        if len(self.actions) > MAX_ACTIONS:
+            raise IndicatorError(
+                f"{plan.sheet.name} brings the log over its limit of {MAX_ACTIONS} different actions. "
+                "Name another column with --action-column, or pass --action-column none."
+            )
+
+    def check(self, plans: Sequence[Plan]) -> None:
+        """Refuse times or values that the whole log leaves in doubt."""
+        for plan in [plan for plan in plans if "time" in plan.roles][:1]:
+            with plan.blame("time"):
+                check_times(self.time_cells, plan.settings, self.date_orders)
+        for plan in (plan for plan in plans if "value" in plan.roles):
+            with plan.blame("value"):
+                semicolons = plan.sheet.separator == ";"
+                check_decimal_mark(self.decimal_marks, plan.settings.decimal_mark, semicolons=semicolons)
 
 
-def _by_role(columns: Columns, plan: Plan) -> dict[str, pa.Array]:
-    by_position = dict(zip(plan.positions, columns, strict=True))
-    for position, cell in enumerate(plan.shape.partition.values(), len(plan.shape.columns)):
-        if position in plan.roles.values():
-            by_position[position] = pa.repeat(cell, len(columns[0]))
-    return {role: by_position[position] for role, position in plan.roles.items()}
+def start_reading(plans: Sequence[Plan]) -> Tally:
+    """Say which columns are taken, and give the log's empty tally."""
+    names = {"time" in plan.roles: plan.sheet.name for plan in plans}
+    if len(names) > 1:
+        raise IndicatorError(
+            f"{names[True]} has times but {names[False]} has none, so their events have no order. "
+            "Give each a time column, or pass --time-column none."
+        )
+    for columns in dict.fromkeys(map(str, plans)):
+        log.info("Columns: %s", columns)
+    return Tally(decimal_marks=Ambiguity(plans[0].settings.decimal_mark == "comma"))
+
+
+def read_rows(cells: Cells, plan: Plan, tally: Tally) -> Cells:
+    """The columns user, item and action; and time, value, order and cancelled if the table has them.
+
+    Empty cells are null. Users and items are text that `valid_ids` has yet to see.
+    """
+    if not (plan.sheet.exact or plan.sheet.headerless):
+        cells = _without_headers(cells, plan, tally)
+    rows = {"action": pa.DictionaryArray.from_arrays(np.zeros(len(cells["user"]), np.int8), [DEFAULT_ACTION])}
+    for role in (role for role in ("user", "item", "action", "time", "value") if role in cells):
+        with plan.blame(role):
+            if role == "time":
+                times = with_days(cells["time"], cells["day"]) if "day" in cells else cells["time"]
+                rows[role] = _times(times, plan, tally)
+            elif role == "value":
+                rows[role] = _values(cells[role], tally.decimal_marks)
+            else:
+                rows[role] = _actions(cells[role]) if role == "action" else as_text(cells[role])
+    if list(plan.sheet.columns) == _RECORDED and "value" in rows:
+        rows["value"] = only(rows["value"], pc.greater(rows["value"], 0)).fill_null(1)
+    tally.actions.update(rows["action"].dictionary.to_pylist())
+    with suppress(CellError, pa.ArrowException):  # These columns never keep a log from reading.
+        if "order" in cells:
+            rows["order"] = read_orders(cells["order"])
+        if flags := [
+            _is_cancelled(role, cells[role]) for role in ("status", "payment", "cancelled") if role in cells
+        ]:
+            rows["cancelled"] = pc.max_element_wise(*flags)
+    return rows
+
+
+def valid_ids(ids: pa.Array, role: str, plan: Plan) -> pa.Array:
+    """Users or items, null where a cell stands for none."""
+    ids = without(read_ids(ids, exact=plan.sheet.exact), PLACEHOLDERS)
+    return only(ids, pc.not_equal(ids, plan.settings.guest or "")) if role == "user" else ids
+
+
+def _times(cells: pa.Array, plan: Plan, tally: Tally) -> pa.Array:
+    times = read_times(cells, plan.settings, tally.date_orders)
+    if not pa.types.is_temporal(cells.type):
+        tally.time_cells += cells.take(np.arange(0, len(cells), len(cells) // 50 + 1)).to_pylist()
+    days, rows = pc.value_counts(times.drop_null().to_numpy() // DAY).flatten()
+    tally.days.update(dict(zip(days.to_numpy().tolist(), rows.to_numpy().tolist(), strict=True)))
+    return times
 
 
 def _actions(cells: pa.Array) -> pa.DictionaryArray:
-    coded = read_ids(cells, exact=True).dictionary_encode()
-    names = pa.array([normal_name(name) or None for name in coded.dictionary.to_pylist()], TEXT)
-    return names.dictionary_encode().take(coded.indices)
+    coded = as_text(cells).dictionary_encode()
+    names = [normal_name(name or "") or None for name in read_ids(coded.dictionary, exact=True).to_pylist()]
+    return pa.array(names, TEXT).dictionary_encode().take(coded.indices)
 
 
-def _default_actions(count: int) -> pa.DictionaryArray:
-    zeros = pa.repeat(pa.scalar(0, pa.int8()), count)
-    return pa.DictionaryArray.from_arrays(zeros, pa.array([DEFAULT_ACTION], TEXT), safe=False)
-
-
-def _values(cells: pa.Array) -> Reading:
+def _values(cells: pa.Array, marks: Ambiguity) -> pa.Array:
     """An empty value counts as 1: views have no quantity, and Mahout's files may omit it."""
-    if is_text(cells):
-        coded = pc.fill_null(cells, "").dictionary_encode()
-        numbers = read_numbers(coded.dictionary)
-        unreadable = pc.and_(filled(coded.dictionary).is_valid(), numbers.first.is_null())
-        refuse(coded.dictionary, unreadable, _NOT_A_VALUE)
-        numbers = Reading(numbers.first.fill_null(1), numbers.second.fill_null(1), numbers.clues)
-        return numbers.take(coded.indices)
-    if not (is_number(cells) or pa.types.is_boolean(cells.type)):
-        raise CellError(cells[0].as_py(), _NOT_A_VALUE)
-    values = cells.cast(pa.float64(), safe=False)
-    refuse(cells, pc.is_inf(values), _NOT_A_VALUE)
-    return Reading.certain(only(values, pc.invert(pc.is_nan(values))).fill_null(1))
+    if is_number(cells) or pa.types.is_boolean(cells.type):
+        values = cells.cast(pa.float64(), safe=False)
+        refuse(cells, pc.is_inf(values), _NOT_A_VALUE)
+        return only(values, pc.invert(pc.is_nan(values))).fill_null(1)
+    coded = as_text(cells).dictionary_encode()
+    values = read_numbers(coded.dictionary, marks)
+    refuse(coded.dictionary, pc.and_(filled(coded.dictionary).is_valid(), values.is_null()), _NOT_A_VALUE)
+    return values.take(coded.indices).fill_null(1)
 
 
-def _apply(tests: Mapping[str, pa.BooleanArray], tally: Tally) -> pa.BooleanArray:
-    """The rows that pass every test. Each other row is counted under the first test that it fails."""
-    kept = pa.repeat(True, len(tests["no user"]))
-    for reason, passed in tests.items():
-        tally.left_out[reason] = pc.and_not(kept, passed).true_count
-        kept = pc.and_(kept, passed)
-    tally.kept = kept.true_count
-    return kept
+def _is_cancelled(role: str, cells: pa.Array) -> pa.Array:
+    """1 or 0, and null where the cell is empty. A column such as `Cancelled at` holds a time or a flag."""
+    coded = as_text(cells).dictionary_encode()
+    words = filled(coded.dictionary)
+    if role == "cancelled":
+        flags = pc.invert(pc.match_substring_regex(words, r"(?i)^(false|no|n|f|0)$"))
+    else:
+        flags = pc.match_substring_regex(words, _CALLED_OFF)
+    return flags.cast(pa.int8()).take(coded.indices)
+
+
+def _without_headers(cells: Cells, plan: Plan, tally: Tally) -> Cells:
+    """Files that were joined end to end repeat their header, and may spell it another way."""
+    patterns = {}
+    for role, usual in _NAMES.items():
+        own = r"[\W_]*".join(map(re.escape, key(plan.column(role))))
+        patterns[role] = rf"(?i)^\W*({own}|({usual})[\W_]*(id)?)(:token)?\W*$"
+    either = "|".join(patterns.values())
+    if not pc.match_substring_regex(_without_last_digits(cells["user"]), either).true_count:
+        return cells
+    found = {role: pc.match_substring_regex(cells[role], pattern) for role, pattern in patterns.items()}
+    swapped = (pc.match_substring_regex(cells[one], patterns[other]) for one, other in permutations(_NAMES))
+    with plan.blame("user"):
+        refuse(
+            cells["user"],
+            pc.and_(*swapped),
+            "is in a second header, with another order. Split the file there.",
+        )
+    is_header = pc.and_(*found.values())
+    tally.left_out["repeated header"] += is_header.true_count
+    return {role: column.filter(pc.invert(is_header)) for role, column in cells.items()}
+
+
+def _without_last_digits(cells: pa.Array) -> pa.Array:
+    """Most ids end in a digit and few names do, which is far quicker to test than a pattern."""
+    _, offsets, text = cells.buffers()
+    ends = np.frombuffer(offsets, np.int64 if cells.type == TEXT else np.int32)[cells.offset + 1 :][
+        : len(cells)
+    ]
+    last = np.frombuffer(text or b" ", np.uint8)[ends - 1]
+    return cells.filter((last < ord("0")) | (last > ord("9")))

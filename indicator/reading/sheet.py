@@ -1,7 +1,7 @@
 """One table of a source, whatever its format."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
@@ -12,52 +12,44 @@ from indicator.errors import IndicatorError
 from indicator.reading.cells import CellError, shown
 
 Columns = Sequence[pa.Array]
+BATCH_ROWS = 100_000
 
 
-@dataclass(frozen=True)
-class Shape:
-    """What is known of a table before its rows are read."""
+@dataclass(frozen=True, kw_only=True)
+class Sheet:
+    """A table that can be read in batches, any number of times. Each format has a subclass."""
 
     name: str
     """How messages refer to it; already quoted."""
     columns: Sequence[str]
-    exact: bool
+    exact: bool = True
     """Whether ids are kept exactly as they are."""
     headerless: bool = False
-    semicolons: bool = False
+    separator: str = ""
+    nested: Sequence[str] = ()
+    """The columns that hold lists or objects."""
     partition: Mapping[str, str] = field(default_factory=dict)
     """Columns that the file's folders hold, as in `action=view/part-0.parquet`."""
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """A table that can be read in batches."""
-
-    shape: Shape
-    read: Callable[[Sequence[int]], Iterator[Columns]]
-    """Batches of the columns at these positions."""
-    numbered: Callable[[int], Iterable[tuple[str, object]]]
-    """Each cell of a column with its place, such as "line 7". It is slow, and serves messages only."""
     skipped: Counter[str] = field(default_factory=Counter)
     """Rows that hold no data, by reason. It is complete once `read` has ended."""
 
+    def read(self, positions: Sequence[int], rows: int = BATCH_ROWS) -> Iterator[Columns]:
+        """Batches of about this many rows of the columns at these positions."""
+        raise NotImplementedError
 
-@contextmanager
-def blame(shape: Shape, column: int, sheet: Sheet | None = None, row: int = 0) -> Iterator[None]:
-    """Report a bad cell with its file and column and, given the sheet, its line: the first from `row` on."""
-    try:
-        yield
-    except CellError as error:
-        place = [shape.name, f"column {shown([*shape.columns, *shape.partition][column])}"]
-        if sheet is not None and error.cell is not None and column < len(shape.columns):
-            place[1:1] = _first_place(sheet, column, error.cell, row)
-        raise IndicatorError(f"{', '.join(place)}: {error}") from None
+    def cells(self, column: int) -> Iterator[tuple[str, object]]:
+        """Each cell of a column with its place, such as ", line 7". It is slow, and serves messages only."""
+        cells = (cell for (batch,) in self.read([column]) for cell in batch.to_pylist())
+        return ((f", row {number}", cell) for number, cell in enumerate(cells, 1))
 
-
-def _first_place(sheet: Sheet, column: int, cell: object, row: int) -> list[str]:
-    """A rule sees one cell at a time, so the first cell with the same content breaks it too."""
-    wanted = str(cell).strip()
-    for place, other in islice(sheet.numbered(column), row, None):
-        if str(other).strip() == wanted:
-            return [place]
-    return []
+    @contextmanager
+    def blame(self, column: int, row: int = 0) -> Iterator[None]:
+        """Report a bad cell at the first place, from `row` on, that has the same content."""
+        try:
+            yield
+        except CellError as error:
+            cells = islice(self.cells(column), row, None) if column < len(self.columns) else ()
+            wanted = str(error.cell).strip()
+            place = next((place for place, cell in cells if str(cell).strip() == wanted), "")
+            name = [*self.columns, *self.partition][column]
+            raise IndicatorError(f"{self.name}{place}, column {shown(name)}: {error}") from None

@@ -2,24 +2,24 @@
 
 import glob
 import os
+import shutil
+import sys
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from indicator.errors import IndicatorError
+from indicator.reading import files
 from indicator.reading.delimited import open_delimited
-from indicator.reading.files import format_of, holds_data, partition_of, reading_order
+from indicator.reading.files import EmptyError, File
 from indicator.reading.header import Purpose
 from indicator.reading.records import open_records
 from indicator.reading.sheet import Sheet
-from indicator.reading.text import empty, explained, no_files, unreadable
-from indicator.reading.typed import open_parquet, open_table
-from indicator.reading.workbook import open_workbook
-
-Result = TypeVar("Result")
+from indicator.reading.typed import open_parquet, open_table, open_workbook
 
 
 class Table(Protocol):
@@ -32,22 +32,27 @@ Location = str | os.PathLike[str]
 TableSource = Location | Table | Sequence[Location | Table]
 
 
-def read_sheets(source: TableSource, purpose: Purpose, read: Callable[[Sheet], Result]) -> Iterator[Result]:
-    """Call `read` on each sheet of the source, in order. A file that is named twice is read once."""
-    seen: set[Path] = set()
-    parts = source if isinstance(source, list | tuple) else [source]
-    if not parts:
-        raise IndicatorError("No file was given. Pass a path, a folder, a glob or a table.")
-    for part in parts:
-        if not isinstance(part, str | os.PathLike):
-            with explained("The table", purpose.settings.encoding):
-                result = read(open_table(part))
-            yield result
-            continue
-        for path in _files(os.fspath(part)):
-            if path.resolve() not in seen:
-                seen.add(path.resolve())
-                yield from _read_file(path, repr(str(path)), purpose, read)
+@contextmanager
+def open_sheets(source: TableSource, purpose: Purpose) -> Iterator[list[Sheet]]:
+    """The source's sheets in order, or the result of the query on them. A file named twice counts once."""
+    with tempfile.TemporaryDirectory(prefix="indicator-") as scratch:
+        sheets: list[Sheet] = []
+        paths: dict[Path, Path] = {}
+        for part in source if isinstance(source, list | tuple) else [source]:
+            if not isinstance(part, str | os.PathLike):
+                sheets.append(open_table(part))
+                continue
+            found = [
+                path for path in _files(os.fspath(part)) if paths.setdefault(path.resolve(), path) is path
+            ]
+            sheets += _open_all({path: repr(str(path)) for path in found}, purpose, scratch)
+        if purpose.query:
+            from indicator.reading.query import run_query
+
+            sheets = [run_query(sheets, purpose, Path(scratch))]
+        if not sheets:
+            raise IndicatorError("No file was given. Pass a path, a folder, a glob or a table.")
+        yield sheets
 
 
 def refuse_to_overwrite(source: object, out: Location) -> None:
@@ -59,63 +64,81 @@ def refuse_to_overwrite(source: object, out: Location) -> None:
 
 
 def _files(location: str) -> list[Path]:
-    if not location:
-        raise no_files(location, exists=False)
     path = Path(os.path.expanduser(location))  # noqa: PTH111 - Path.expanduser raises for ~$book.xlsx.
-    found: list[Path] = []
-    with explained(repr(location), "utf-8"):
-        matches = [path] if path.exists() else _matches(path)
-        for match in matches:
-            found += _inside(match) if match.is_dir() else [match]
+    with File(repr(location), b"").explained():
+        matches = [path] if location and (location == "-" or path.exists()) else []
+        if location and not matches:
+            globbed = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207 - Path.glob needs a root.
+            matches = [match for match in globbed if files.holds_data(Path(match.name))]
+        found = [file for match in matches for file in (_inside(match) if match.is_dir() else [match])]
+        for folder in {folder for file in found for folder in file.absolute().parents}:
+            for kind, marker in files.TABLE_MARKERS.items():
+                if any(folder.glob(marker)):
+                    raise files.table_folder(folder, kind)
     if not found:
-        raise no_files(location, exists=bool(matches))
-    return sorted(found, key=reading_order)
-
-
-def _matches(pattern: Path) -> list[Path]:
-    paths = map(Path, glob.glob(str(pattern), recursive=True))  # noqa: PTH207 - Path.glob needs a root.
-    return [path for path in paths if holds_data(Path(path.name))]
+        raise files.no_files(location, exists=bool(matches))
+    return sorted(found, key=files.reading_order)
 
 
 def _inside(folder: Path) -> list[Path]:
-    return [path for path in folder.rglob("*") if path.is_file() and holds_data(path.relative_to(folder))]
+    found = (
+        path for path in folder.rglob("*") if path.is_file() and files.holds_data(path.relative_to(folder))
+    )
+    return sorted(found, key=files.reading_order)
 
 
-def _read_file(path: Path, name: str, purpose: Purpose, read: Callable[[Sheet], Result]) -> Iterator[Result]:
-    with explained(name, purpose.settings.encoding, path):
+def _open_all(names: dict[Path, str], purpose: Purpose, scratch: str) -> list[Sheet]:
+    """Jobs write empty parts beside full ones, so an empty file is an error only if all are."""
+    sheets: list[Sheet] = []
+    errors = []
+    for path, name in names.items():
+        try:
+            sheets += _open(path, name, purpose, scratch)
+        except EmptyError as error:
+            errors.append(error)
+    if errors and not sheets:
+        raise errors[0]
+    return sheets
+
+
+def _open(path: Path, name: str, purpose: Purpose, scratch: str) -> Sequence[Sheet]:
+    with File(name, b"").explained():
         if not path.is_file():
-            raise IndicatorError(f"{name} is a pipe or device. Save its contents to a file first.")
-        if format_of(path) == "zip":
-            yield from _read_archive(path, name, purpose, read)
-            return
-        for sheet in _open(path, name, purpose):
-            shape = replace(sheet.shape, partition=partition_of(path))
-            yield read(replace(sheet, shape=shape))
+            name, path = "The pipe", _saved(path, Path(tempfile.mkdtemp(dir=scratch), "pipe"))
+        file = File(name, path, purpose.settings.encoding)
+        with file.open() as stream:
+            start = stream.read(100)
+    sheets: Sequence[Sheet]
+    match files.format_of(path, start) if start else "csv":
+        case "csv":
+            sheets = [open_delimited(file, purpose)]
+        case "json":
+            sheets = [open_records(file, purpose)]
+        case "parquet":
+            sheets = [open_parquet(file)]
+        case "workbook":
+            sheets = open_workbook(file, purpose)
+        case "zip":
+            return _open_archive(file, purpose, Path(tempfile.mkdtemp(dir=scratch)))
+        case _:
+            raise IndicatorError(f"{name} is in a format that is not read. Unpack it, or use CSV or Parquet.")
+    return [replace(sheet, partition=files.partition_of(path)) for sheet in sheets]
 
 
-def _read_archive(
-    path: Path, name: str, purpose: Purpose, read: Callable[[Sheet], Result]
-) -> Iterator[Result]:
-    with zipfile.ZipFile(path) as archive, tempfile.TemporaryDirectory() as folder:
+def _saved(pipe: Path, copy: Path) -> Path:
+    """A file is read more than once: for its header, for its rows and for the line of a fault."""
+    with sys.stdin.buffer if str(pipe) == "-" else pipe.open("rb") as stream, copy.open("wb") as out:
+        shutil.copyfileobj(stream, out)
+    return copy
+
+
+def _open_archive(file: File, purpose: Purpose, folder: Path) -> list[Sheet]:
+    with file.explained(), file.open() as stream, zipfile.ZipFile(stream) as archive:
         try:
             archive.extractall(folder)
         except RuntimeError as error:  # A password, or a method of compression that Python lacks.
-            raise unreadable(name, error) from None
-        members = sorted(_inside(Path(folder)), key=reading_order)
-        if not members:
-            raise empty(name)
-        for member in members:
-            yield from _read_file(member, f"{str(member.relative_to(folder))!r} in {name}", purpose, read)
-
-
-def _open(path: Path, name: str, purpose: Purpose) -> list[Sheet]:
-    match format_of(path):
-        case "parquet":
-            return [open_parquet(path, name)]
-        case "json":
-            return [open_records(path, name, purpose)]
-        case "workbook":
-            return open_workbook(path, name, purpose)
-        case "csv":
-            return [open_delimited(path, name, purpose)]
-    raise IndicatorError(f"{name} is in a format that is not read. Unpack it, or save it as CSV or Parquet.")
+            raise files.unreadable(file.name, error) from None
+    names = {path: f"{str(path.relative_to(folder))!r} in {file.name}" for path in _inside(folder)}
+    if not names:
+        raise EmptyError(file.name)
+    return _open_all(names, purpose, str(folder))

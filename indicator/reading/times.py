@@ -1,61 +1,67 @@
 """The time rule: any cell that holds a time becomes microseconds since 1970 UTC."""
 
 import re
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from datetime import datetime
+from functools import lru_cache, partial
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from indicator.core.vocabulary import DAY, SECOND
+from indicator.core.vocabulary import DAY, SECOND, microseconds_of
 from indicator.reading.cells import (
     TEXT,
+    Ambiguity,
     CellError,
-    Clue,
-    Clues,
-    Reading,
     filled,
     is_number,
     is_text,
     only,
     refuse,
-    shown,
-    verdict,
+    without,
 )
-from indicator.reading.dates import from_wall_clock, read_dates, read_pattern
-from indicator.reading.options import DATE_ORDERS, NUMBER_FORMATS, InputSettings
+from indicator.reading.options import InputSettings
 
 _UNITS = {"seconds": 1e6, "milliseconds": 1e3, "microseconds": 1.0, "nanoseconds": 1e-3}
-_UNIT_ENDS = 10**11
-"""This many seconds is the year 5138 and this many milliseconds is 1973, so size tells the unit."""
+_UNIT_ENDS = (1e11, 1e14, 1e17)
+"""1e11 seconds is the year 5138 and 1e11 milliseconds is 1973, so size tells the unit."""
 _SPREADSHEET_EPOCH = 25_569
 _YEAR_10000 = 2_932_897 * DAY
 _LOOKALIKES = {
-    "spreadsheet": (30_000 * SECOND, 60_000 * SECOND),
-    "%Y%m%d": (1970_01_01 * SECOND, 2100_01_01 * SECOND),
-    "%Y%m%d%H%M": (1970_01_01_0000 * 1000, 2100_01_01_0000 * 1000),
-    "%Y%m%d%H%M%S": (1970_01_01_000000 * 1000, 2100_01_01_000000 * 1000),
+    "spreadsheet": (30_000, 60_000),
+    "%Y%m%d": (1970_01_01, 2100_01_01),
+    "%Y%m%d%H%M": (1970_01_01_0000, 2100_01_01_0000),
+    "%Y%m%d%H%M%S": (1970_01_01_000000, 2100_01_01_000000),
 }
-"""Where dates written as plain numbers land when taken for epoch times."""
-
-_MIDNIGHT = r"[T ]00:00(:00(\.0+)?)?$"
-_BARE_CLOCK = "could be a time of day or a count. Write it as 09:54, or choose one column with --time-column."
+_PARTS = (
+    r"(?is)^(?P<day>.*?)(?:(?:T|,?\s+(?:at\s+)?)"
+    r"(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d|60))?(?P<fraction>[.,]\d+)?"
+    r"[\s\x{202f}]*(?P<half>[AP]M)?\s*(?P<offset>Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)?(?:\s+UTC)?)?$"
+)
+_PLAIN_DAYS = ("%Y %m %d", "%Y %b %d", "%d %b %Y", "%d %b %y", "%b %d %Y", "%b %d %y")
+_DAY_FIRST, _MONTH_FIRST = ("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y")
+_DAY_FILLERS = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+|(?<=\d)(st|nd|rd|th)\b|(?<=[a-z]{3})[a-z]+"
+"""The weekday, the ending of 15th, and all but three letters of the month."""
 _UNREADABLE = "is not a time. Correct it, or pass --time-format with a format such as '%d/%m/%Y %H:%M'."
 
 
-def read_times(cells: pa.Array, settings: InputSettings) -> Reading:
-    """Cells as int64, first with the day before the month and second with it after. Null where empty."""
+def read_times(cells: pa.Array, settings: InputSettings, orders: Ambiguity) -> pa.Array:
+    """Cells as int64, null where empty. The first reading has the day before the month."""
+    has_format = "%" in (settings.time_format or "")
+    if is_text(cells) and not has_format:
+        cells = _cast_if_uniform(cells)
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
-        return Reading.certain(_from_stamps(cells, settings.time_zone))
-    if "%" not in (settings.time_format or ""):
-        cells = _cast_if_uniform(cells) if is_text(cells) else cells
-        if pa.types.is_timestamp(cells.type):
-            return Reading.certain(_from_stamps(cells, settings.time_zone))
-        if is_number(cells):
-            return Reading.certain(_from_numbers(cells, settings))
+        own_zone = getattr(cells.type, "tz", None)
+        micros = cells.cast(pa.timestamp("us", own_zone), safe=False).cast(pa.int64())
+        return micros if own_zone else _from_wall_clock(micros, settings.time_zone)
+    if is_number(cells) and not has_format:
+        return _from_numbers(cells, settings)
     if not (is_text(cells) or is_number(cells)):
         raise CellError(cells[0].as_py(), "is not a time. Name another column with --time-column.")
     coded = cells.cast(TEXT).dictionary_encode()
-    return _from_text(coded.dictionary, settings).take(coded.indices)
+    return _from_text(coded.dictionary, settings, orders).take(coded.indices)
 
 
 def with_days(times: pa.Array, days: pa.Array) -> pa.Array:
@@ -63,107 +69,138 @@ def with_days(times: pa.Array, days: pa.Array) -> pa.Array:
     if pa.types.is_timestamp(times.type):
         return times
     text = filled(times.cast(TEXT))
-    refuse(times, pc.match_substring_regex(text, r"^\d{1,6}$"), _BARE_CLOCK)
-    day = pc.replace_substring_regex(filled(days.cast(TEXT)), _MIDNIGHT, "")
+    problem = "could be a time of day or a count. Write it as 09:54, or choose one column with --time-column."
+    refuse(times, pc.match_substring_regex(text, r"^\d{1,6}$"), problem)
+    day = pc.replace_substring_regex(filled(days.cast(TEXT)), r"[T ]00:00(:00(\.0+)?)?$", "")
     joined = pc.binary_join_element_wise(day, text, pa.scalar(" ", TEXT))
     return pc.coalesce(pc.if_else(pc.match_substring_regex(text, r"^\d\d?:\d\d"), joined, text), day)
 
 
-def settle_date_order(clues: Clues) -> Clue:
-    """Which reading of the dates holds."""
-    reading = verdict(clues)
-    if reading != "either":
-        return reading
-    problem = "could be day-first or month-first"
-    if "first" in clues:
-        problem += f", as both {shown(clues['first'])} and {shown(clues['second'])} occur"
-    advice = "Pass --time-format day-first, --time-format month-first, or a format such as '%d/%m/%Y %H:%M'."
-    raise CellError(clues["either"], f"{problem}. {advice}")
-
-
-def check_span(earliest: int, latest: int, settings: InputSettings) -> None:
-    """Refuse a column whose numbers, such as 45352 or 20240301, all look like dates and not epoch times."""
-    if settings.time_format is not None:
-        return
+def check_times(sample: Sequence[object], settings: InputSettings, orders: Ambiguity) -> None:
+    """Refuse a column that could mean other times than those read, given a sample of its cells."""
+    cells = [] if settings.time_format else [str(cell).strip() for cell in sample]
+    numbers = sorted(filter(None, (float(cell) for cell in cells if re.fullmatch(r"\d+(\.\d+)?", cell))))
     for time_format, (low, high) in _LOOKALIKES.items():
-        if low <= earliest and latest <= high:
-            raise CellError(
-                None,
-                "the numbers could be dates or times since 1970. For dates, pass "
-                f"--time-format {time_format!r}; otherwise --time-format seconds or milliseconds.",
-            )
+        if sum(low <= number <= high for number in numbers) > 0.75 * len(numbers):
+            advice = f"For dates, pass --time-format {time_format!r}; otherwise seconds or milliseconds."
+            middle = f"{numbers[len(numbers) // 2]:.15g}"
+            raise CellError(middle, f"could be a date or a time since 1970. {advice}")
+    if short := [found for cell in cells if (found := re.match(r"(\d\d)([/.])(\d\d?)\2(\d\d?)\b", cell))]:
+        first, month, last = np.array([found.group(1, 3, 4) for found in short], int).T
+        # Days vary more than years do.
+        if (
+            month.max() <= 12
+            and first.max() <= datetime.now().year % 100
+            and np.ptp(last) > np.ptp(first) + 1
+        ):
+            year_first = short[0][2].join(["%y", "%m", "%d"])
+            advice = f"Pass --time-format {year_first!r}, day-first or month-first."
+            raise CellError(short[0].string, f"could start or end with the year. {advice}")
+    if orders.is_open:
+        both = " and ".join(repr(cell) for fit, cell in orders.examples.items() if fit != "either")
+        problem = "could be day-first or month-first" + (f", as both {both} occur" if both else "")
+        advice = "Pass --time-format day-first, --time-format month-first, or a format such as '%d/%m/%Y'."
+        raise CellError(orders.examples["either"], f"{problem}. {advice}")
 
 
 def _cast_if_uniform(text: pa.Array) -> pa.Array:
     """Most logs hold only ISO times or only whole numbers, which Arrow converts at full speed."""
-    # A cast that fails is slow, so one cell chooses the type to try.
-    sample = (text[0].as_py() if len(text) else None) or ""
-    if re.fullmatch(r"[0-9]+", sample):
-        kind = pa.int64()
-    elif re.fullmatch(r"\d{4}-\d\d-\d\d([T ][\d:]{5,8}(\.\d{1,6})?)?", sample):
-        kind = pa.timestamp("us")
-    elif re.fullmatch(r"\d{4}-\d\d-\d\d[T ][\d:]{5,8}(\.\d{1,6})?(Z|[+-][\d:]+)", sample):
-        kind = pa.timestamp("us", "UTC")
-    else:
-        return text
-    with suppress(pa.ArrowInvalid):
-        return text.cast(kind)
+    for kind in pa.int64(), pa.timestamp("us"), pa.timestamp("us", "UTC"):
+        with suppress(pa.ArrowInvalid):
+            text[:1].cast(kind)  # A cast that fails is slow, so one cell tries first.
+            return text.cast(kind)
     return text
 
 
-def _from_stamps(stamps: pa.Array, zone: str) -> pa.Array:
-    own_zone = getattr(stamps.type, "tz", None)
-    micros = stamps.cast(pa.timestamp("us", own_zone), safe=False).cast(pa.int64())
-    return micros if own_zone else from_wall_clock(micros, zone)
+def _from_wall_clock(micros: pa.Array, zone: str) -> pa.Array:
+    if zone == "UTC":
+        return micros
+    wall = micros.cast(pa.timestamp("us"))
+    return pc.assume_timezone(wall, zone, ambiguous="earliest", nonexistent="latest").cast(pa.int64())
 
 
 def _from_numbers(cells: pa.Array, settings: InputSettings) -> pa.Array:
-    numbers = cells.cast(pa.float64(), safe=False)
-    numbers = only(numbers, pc.invert(pc.is_nan(numbers)))
+    numbers = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     if settings.time_format == "spreadsheet":
         # A count of days is too coarse for anything below a second.
-        seconds = pc.round(pc.multiply(pc.subtract(numbers, _SPREADSHEET_EPOCH), DAY / SECOND))
-        micros = pc.multiply(seconds, SECOND)
+        micros = np.round((numbers - _SPREADSHEET_EPOCH) * (DAY / SECOND)) * SECOND
+    elif settings.time_format in _UNITS:
+        micros = numbers * _UNITS[settings.time_format]
     else:
-        micros = pc.multiply(numbers, _UNITS.get(settings.time_format or "") or _units_by_size(numbers))
-    refuse(cells, pc.greater_equal(pc.abs(micros), float(_YEAR_10000)), _UNREADABLE)
-    micros = pc.round(micros).cast(pa.int64())
-    return from_wall_clock(micros, settings.time_zone) if settings.time_format == "spreadsheet" else micros
+        micros = numbers * np.array([*_UNITS.values()])[np.searchsorted(_UNIT_ENDS, abs(numbers), "right")]
+    refuse(cells, pa.array(abs(micros) >= _YEAR_10000), _UNREADABLE)
+    times = pa.array(np.round(micros), from_pandas=True).cast(pa.int64())
+    return _from_wall_clock(times, settings.time_zone) if settings.time_format == "spreadsheet" else times
 
 
-def _units_by_size(numbers: pa.Array) -> pa.Array | float:
-    sizes = pc.abs(numbers)
-    seconds, *finer = _UNITS.values()
-    units = seconds
-    for step, unit in enumerate(finer):
-        beyond = pc.greater_equal(sizes, float(_UNIT_ENDS * 1000**step))
-        if not beyond.true_count:
-            break
-        units = pc.if_else(beyond, unit, units)
-    return units
-
-
-def _from_text(cells: pa.Array, settings: InputSettings) -> Reading:
-    text = filled(cells)
-    time_format = settings.time_format or ""
+def _from_text(cells: pa.Array, settings: InputSettings, orders: Ambiguity) -> pa.Array:
+    text, time_format = filled(cells), settings.time_format or ""
     if "%" in time_format:
-        known = read_pattern(text, time_format, settings.time_zone)
+        text = without(text, "^0+$")
+        known = _by_format(text, time_format, settings.time_zone)
     else:
         numeric = only(text, pc.match_substring_regex(text, r"^-?\d+([.,]\d+)?([eE]\+?\d+)?$"))
         known = _from_numbers(pc.replace_substring(numeric, ",", "."), settings)
-    dates = read_dates(only(text, known.is_null()), settings.time_zone, _orders(time_format))
-    reading = Reading.weigh(cells, pc.coalesce(known, dates[0]), pc.coalesce(known, dates[-1]))
-    problem = f"does not fit --time-format {time_format!r}." if time_format else _UNREADABLE
-    refuse(cells, pc.and_(text.is_valid(), reading.first.is_null()), problem)
-    return reading
-
-
-def _orders(time_format: str) -> tuple[str, ...]:
-    """The orders of day and month that a date may have. One format serves a log and its catalogue."""
-    if not time_format or time_format in NUMBER_FORMATS:
-        return DATE_ORDERS
+    # One --time-format serves a log and its catalogue, so it gives the order of other dates too.
     if time_format.startswith(("day", "%d", "%-d")):
-        return ("day-first",)
-    if time_format.startswith(("month", "%m", "%-m")):
-        return ("month-first",)
-    return ("year-first",)
+        formats = [_DAY_FIRST]
+    elif time_format.startswith(("month", "%m", "%-m")):
+        formats = [_MONTH_FIRST]
+    else:
+        formats = [()] if "%" in time_format else [_DAY_FIRST, _MONTH_FIRST]
+    dates = _from_dates(only(text, known.is_null()), settings.time_zone, formats)
+    times = pc.coalesce(known, orders.choose(cells, dates[0], dates[-1]))
+    problem = f"does not fit --time-format {time_format!r}." if time_format else _UNREADABLE
+    refuse(cells, pc.and_(text.is_valid(), times.is_null()), problem)
+    return times
+
+
+def _by_format(text: pa.Array, time_format: str, zone: str) -> pa.Array:
+    parse = partial(_strptime, formats=[time_format])
+    if "%z" in time_format:
+        return _each_distinct(text, parse)
+    # Arrow is far faster than Python, but takes 31 February for 2 March and 01/02/24 for the year 24.
+    stamps = pc.strptime(text, time_format, "us", error_is_null=True)
+    quick = only(
+        stamps.cast(pa.int64()), pc.and_(pc.greater(pc.day(stamps), 3), pc.greater(pc.year(stamps), 999))
+    )
+    return _from_wall_clock(pc.coalesce(quick, _each_distinct(only(text, quick.is_null()), parse)), zone)
+
+
+def _from_dates(text: pa.Array, zone: str, orders: Sequence[tuple[str, ...]]) -> list[pa.Array]:
+    """Cells such as "Jan 31, 2024 2:05 PM +01:00" under each list of formats; null where none fits."""
+    day, *clock, half, offset = pc.extract_regex(text, _PARTS).flatten()
+    padded = (pc.utf8_lpad(pc.replace_substring(part, ",", "."), 1, "0") for part in clock)
+    hour, minute, second, fraction = (part.fill_null("0").cast(pa.float64()).to_numpy() for part in padded)
+    morning, afternoon = (pc.starts_with(half, name, ignore_case=True).fill_null(False) for name in "ap")
+    hour = np.select([np.asarray(morning), np.asarray(afternoon)], [hour % 12, hour % 12 + 12], hour)
+    since_midnight = np.round((hour * 3600 + minute * 60 + second + fraction) * SECOND).astype(np.int64)
+    ahead = _each_distinct(offset, _offset)
+    walls = [pc.add(_each_distinct(day, partial(_day, formats)), since_midnight) for formats in orders]
+    return [pc.coalesce(pc.subtract(wall, ahead), _from_wall_clock(wall, zone)) for wall in walls]
+
+
+def _each_distinct(text: pa.Array, rule: Callable[[str], int | None]) -> pa.Array:
+    coded = text.dictionary_encode()
+    return pa.array(map(rule, coded.dictionary.to_pylist()), pa.int64()).take(coded.indices)
+
+
+def _strptime(text: str, formats: Sequence[str]) -> int | None:
+    for time_format in formats:
+        with suppress(ValueError, re.error):
+            return microseconds_of(datetime.strptime(text, time_format))
+    return None
+
+
+@lru_cache(maxsize=20_000)
+def _day(formats: tuple[str, ...], text: str) -> int | None:
+    if ":" in text or re.fullmatch(r"\d\d?-\d\d?-\d\d", text):
+        return None  # 24-03-05 starts with the year as often as it ends with it.
+    words = re.findall(r"\d+|[^\W\d]+", re.sub(_DAY_FILLERS, "", text.lower()))
+    return _strptime(" ".join(words), _PLAIN_DAYS + formats)
+
+
+def _offset(text: str) -> int | None:
+    digits = re.sub(r"\D", "", text).ljust(4, "0")
+    ahead = (int(digits[:2]) * 3600 + int(digits[2:]) * 60) * SECOND
+    return (-ahead if "-" in text else ahead) if text else None

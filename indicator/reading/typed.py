@@ -1,83 +1,134 @@
-"""Parquet files and tables in memory, whose columns have types."""
+"""Parquet files, workbooks and tables in memory."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from indicator.errors import IndicatorError
-from indicator.reading.cells import column_of, plain
-from indicator.reading.sheet import Columns, Shape, Sheet
-
-_BATCH_ROWS = 250_000
-_NAME = "The table"
-
-
-def open_parquet(path: Path, name: str) -> Sheet:
-    with pq.ParquetFile(path) as file:
-        schema = parquet_schema(file)
-
-    def read(positions: Sequence[int]) -> Iterator[Columns]:
-        wanted = [schema.field(position) for position in positions]
-        names = [field.name for field in wanted]
-        with pq.ParquetFile(path, pre_buffer=False, coerce_int96_timestamp_unit="us") as file:
-            for batch in file.iter_batches(_BATCH_ROWS, columns=names, use_threads=False):
-                yield [plain(batch.column(field.name).cast(field.type)) for field in wanted]
-
-    return Sheet(Shape(name, schema.names, exact=True), read, partial(_numbered, read))
+from indicator.reading.cells import TEXT, column_of, shown, text_of
+from indicator.reading.files import EmptyError, File, unreadable
+from indicator.reading.header import HEADER_WITHIN, Purpose, Row, find_header, find_table
+from indicator.reading.sheet import BATCH_ROWS, Columns, Sheet
 
 
-def parquet_schema(file: pq.ParquetFile) -> pa.Schema:
-    """Spark writes times as INT96, which are UTC although Arrow gives them no zone."""
-    instants = {column.path for column in file.schema if column.physical_type == "INT96"}
-    utc = pa.timestamp("us", "UTC")
-    return pa.schema(field.with_type(utc) if field.name in instants else field for field in file.schema_arrow)
+@dataclass(frozen=True, kw_only=True)
+class Parquet(Sheet):
+    file: File
+
+    def read(self, positions: Sequence[int], rows: int = BATCH_ROWS) -> Iterator[Columns]:
+        names = [self.columns[position] for position in positions]
+        options = {"pre_buffer": False, "buffer_size": 1 << 20, "coerce_int96_timestamp_unit": "us"}
+        with self.file.explained(), pq.ParquetFile(self.file.content, **options) as file:
+            # Spark writes times as INT96, which are UTC although Arrow gives them no zone.
+            utc = {
+                column.path: pa.timestamp("us", "UTC")
+                for column in file.schema
+                if column.physical_type == "INT96"
+            }
+            for batch in file.iter_batches(rows, columns=names, use_threads=False):
+                yield [batch[name].cast(utc[name]) if name in utc else plain(batch[name]) for name in names]
 
 
-def open_table(source: Any) -> Sheet:
+@dataclass(frozen=True, kw_only=True)
+class InMemory(Sheet):
+    table: Any
+    """Of Arrow or pandas."""
+    first_row: int = 1
+
+    def read(self, positions: Sequence[int], rows: int = BATCH_ROWS) -> Iterator[Columns]:
+        for start in range(0, len(self.table), rows):
+            with File(self.name, b"").explained():
+                yield [plain(self._slice(position, slice(start, start + rows))) for position in positions]
+
+    def cells(self, column: int) -> Iterator[tuple[str, object]]:
+        cells = self._slice(column, slice(None)).to_pylist()
+        return ((f", row {number}", cell) for number, cell in enumerate(cells, self.first_row))
+
+    def _slice(self, position: int, rows: slice) -> pa.Array:
+        """Of a data frame, only the columns in use are converted: others may hold what Arrow refuses."""
+        if isinstance(self.table, pa.Table):
+            return self.table[position][rows]
+        series = self.table.iloc[rows, position]
+        try:
+            return pa.array(series, from_pandas=True)
+        except (pa.ArrowException, OverflowError):
+            return column_of(series.astype(object).where(series.notna(), None).tolist())
+
+
+def open_parquet(file: File) -> Parquet:
+    with file.explained():
+        schema = pq.read_schema(file.content)
+    return Parquet(name=file.name, columns=schema.names, nested=nested_in(schema), file=file)
+
+
+def open_table(source: Any, name: str = "The table") -> InMemory:
     """A pandas, Polars or Arrow table."""
-    column: Callable[[int], pa.Array]
     if hasattr(source, "iloc") and hasattr(source, "columns"):
-        indexes = [name for name in source.index.names if name is not None and name not in source.columns]
+        indexes = [index for index in source.index.names if index is not None and index not in source.columns]
         frame = source.reset_index(indexes) if indexes else source
-        names, column = [str(name) for name in frame.columns], partial(_pandas_column, frame)
-    else:
-        table = _arrow_table(source)
-        names, column = table.column_names, table.column
-
-    def read(positions: Sequence[int]) -> Iterator[Columns]:
-        columns = [column(position) for position in positions]
-        for start in range(0, len(columns[0]), _BATCH_ROWS):
-            yield [plain(cells.slice(start, _BATCH_ROWS)) for cells in columns]
-
-    return Sheet(Shape(_NAME, names, exact=True), read, partial(_numbered, read))
-
-
-def _arrow_table(source: Any) -> pa.Table:
+        return InMemory(name=name, columns=list(map(str, frame.columns)), table=frame)
     try:
-        return pa.table(source)
+        table = pa.table(source)
     except (TypeError, ValueError):
-        raise IndicatorError(
-            f"A {type(source).__name__} cannot be read. Pass a path, a list of paths, "
-            "or a pandas, Polars or Arrow table."
-        ) from None
+        advice = "Pass a path, a list of paths, or a pandas, Polars or Arrow table."
+        raise IndicatorError(f"A {type(source).__name__} cannot be read. {advice}") from None
+    return InMemory(name=name, columns=table.column_names, nested=nested_in(table.schema), table=table)
 
 
-def _pandas_column(frame: Any, position: int) -> pa.Array:
-    """Only the columns in use are converted, since others may hold objects that Arrow refuses."""
-    series = frame.iloc[:, position]
+def open_workbook(file: File, purpose: Purpose) -> list[InMemory]:
+    """Each worksheet with a known header or, if none has one, the first that is not empty."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    tables: dict[str, Sequence[Row]] = {}
     try:
-        return pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
-        return column_of(series.astype(object).where(series.notna(), None).tolist())
+        with file.explained(), file.open() as stream, CalamineWorkbook.from_filelike(stream) as workbook:
+            for title in workbook.sheet_names:
+                worksheet = workbook.get_sheet_by_name(title, load_merged_cells=False)
+                rows = [[text_of(cell) or "" for cell in row] for row in worksheet.to_python(False)]
+                if rows:
+                    tables[f"{file.name}, sheet {shown(title)}"] = rows
+    except CalamineError as error:
+        raise unreadable(file.name, error) from None
+    if not tables:
+        raise EmptyError(file.name)
+    headers = {name: find_header(rows[:HEADER_WITHIN], purpose) for name, rows in tables.items()}
+    starts = {name: (start, False) for name, start in headers.items() if start is not None}
+    first = next(iter(tables))
+    starts = starts or {first: find_table(tables[first][: 2 * HEADER_WITHIN], purpose, first)}
+    sheets = [_worksheet(name, tables.pop(name), *start) for name, start in starts.items()]
+    sheets[0].skipped["on another sheet"] = sum(map(len, tables.values()))
+    return sheets
 
 
-def _numbered(
-    read: Callable[[Sequence[int]], Iterator[Columns]], column: int
-) -> Iterator[tuple[str, object]]:
-    cells = (cell for (batch,) in read([column]) for cell in batch.to_pylist())
-    for number, cell in enumerate(cells, 1):
-        yield f"row {number}", cell
+def _worksheet(name: str, rows: Sequence[Row], start: int, headerless: bool) -> InMemory:
+    header = [str(number) if headerless else cell.strip() for number, cell in enumerate(rows[start], 1)]
+    skip = start if headerless else start + 1
+    columns = [pa.array(cells[1:], TEXT) for cells in zip_longest(header, *rows[skip:])]
+    return InMemory(
+        name=name,
+        columns=header,
+        exact=False,
+        headerless=headerless,
+        skipped=Counter({"above the header": sum(map(any, rows[:start]))}),
+        table=pa.table(columns, header),
+        first_row=skip + 1,
+    )
+
+
+def nested_in(schema: pa.Schema) -> list[str]:
+    return [field.name for field in schema if pa.types.is_nested(field.type)]
+
+
+def plain(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """One array, without the encodings that Polars and pandas choose."""
+    if pa.types.is_dictionary(cells.type):
+        kind = TEXT if pa.types.is_string_view(cells.type.value_type) else cells.type.value_type
+        cells = cells.cast(pa.dictionary(cells.type.index_type, kind)).cast(kind)
+    if pa.types.is_string_view(cells.type) or pa.types.is_null(cells.type):
+        cells = cells.cast(TEXT)
+    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells

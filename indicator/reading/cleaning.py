@@ -1,0 +1,206 @@
+"""Which rows of a whole log are events. The Spark reader takes the same steps in SQL."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from time import time as now
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from indicator.core.arrays import Ints, Mask
+from indicator.core.vocabulary import DAY
+from indicator.data.events import Events
+from indicator.errors import IndicatorError
+from indicator.reading.cells import TEXT, CellError, only
+from indicator.reading.columns import key
+from indicator.reading.ids import in_one_form
+from indicator.reading.plan import Plan
+from indicator.reading.rows import Tally
+
+Arrays = dict[str, NDArray[Any]]
+
+MISSING = np.iinfo(np.int64).min
+"""The time of a row that has none."""
+SALES = "purchas|buy|bought|order|sale|sold|transaction|invoice|return|refund|cancel"
+"""Part of the name of each action whose quantities a return offsets."""
+NOBODY = r"(?i)^(null|\\n|#?n/?a|nan|none|nil|unknown|not set|-|guest|anonymous|0|-1)$"
+
+
+def clean(columns: Arrays, ids: dict[str, pa.Array], plans: Sequence[Plan], tally: Tally) -> Events:
+    """The events among these rows. `ids` holds the text of each number in user, item and action."""
+    if not len(columns["user"]):
+        raise no_events(plans, tally.left_out)
+    for role in ids:
+        ids[role], columns[role] = _with_gaps(role, ids[role], columns[role], plans[0])
+    timed = "time" in columns
+    if "order" in columns:
+        _fill_orders(columns)
+    faults = {f"no {role}": columns[role] < 0 for role in ids}
+    if timed:
+        faults["no time"] = columns["time"] == MISSING
+    if "value" in columns:
+        faults["value of 0 or less"] = columns["value"] <= 0
+    if "cancelled" in columns:
+        faults["cancelled"] = columns.pop("cancelled") == 1
+    if timed:
+        first, last = usual_days(tally.days)
+        faults["stray date"] = (columns["time"] < first * DAY) | (columns["time"] >= (last + 1) * DAY)
+    if has_quantities(plans):
+        faults["returned"] = _returned(columns, ids["action"], ~_any(faults, but="value of 0 or less"))
+    kept = np.ones(len(columns["user"]), bool)
+    for reason, fault in faults.items():
+        tally.left_out[reason] += int(np.count_nonzero(kept & fault))
+        kept &= ~fault
+    if not kept.any():
+        raise no_events(plans, tally.left_out)
+    is_guest = faults["no user"] & ~_any(faults, but="no user") & (columns.get("order", 0) != 0)
+    faults.clear()
+    if not timed:
+        columns["time"] = np.arange(len(kept))
+    guests = {role: column[is_guest] for role, column in columns.items()}
+    for role in columns if not kept.all() else ():
+        columns[role] = columns[role][kept]
+    for role in ids:
+        ids[role], numbers = _in_use(ids[role], columns[role], in_order=role != "user")
+        columns[role], guests[role] = numbers[columns[role]], numbers[guests[role]]
+    names = {"users": ids["user"], "items": ids["item"], "actions": tuple(ids["action"].to_pylist())}
+    events = Events(**names, **{"value": None} | columns, timed=timed)
+    return replace(events, left_out=dict(+tally.left_out), guests=_guests(events, guests))
+
+
+def no_events(plans: Sequence[Plan], left_out: Counter[str]) -> IndicatorError:
+    name = plans[0].sheet.name + (" with the other files" if len(plans) > 1 else "")
+    reasons = ", ".join(f"{reason}: {count:,}" for reason, count in (+left_out).items())
+    cause = f"Every row was left out ({reasons}). Check the columns." if reasons else "It has no rows."
+    return IndicatorError(f"{name} holds no events. {cause}")
+
+
+def has_quantities(plans: Sequence[Plan]) -> bool:
+    """Whether a negative value is a return. A negative rating is not."""
+    return any(re.search("qty|quanti|units|menge|cantidad", key(plan.column("value"))) for plan in plans)
+
+
+def usual_days(days: Mapping[int, int]) -> tuple[int, int]:
+    """The first and last day that is not a stray, given the rows on each day since 1970."""
+    day, rows = np.array(sorted(days.items()) or [(0, 0)]).T
+    possible = (day > 365) & (day < now() // 86_400 + 365)
+    if rows[~possible].sum() <= rows.sum() / 10 and possible.any():
+        # A log that merely runs on into those years has no gap before them.
+        near = (day > day[possible][0] - 365) & (day < day[possible][-1] + 365)
+        day, rows = day[near], rows[near]
+    few = min(rows.sum() / 1000, max(3, np.median(rows) / 20))
+    gaps, before = np.diff(day), np.cumsum(rows)[:-1]
+    early, late = before <= few, rows.sum() - before <= few
+    usual_gaps = gaps[~early & ~late]
+    is_wide = gaps > max(7, 3 * np.quantile(usual_gaps, 0.9) if len(usual_gaps) else 0)
+    # A slow start is common and does no harm, unless it doubles the log's span.
+    first = day[1:][early & is_wide & (gaps > usual_gaps.sum())].max(initial=day[0])
+    return int(first), int(day[:-1][late & is_wide].min(initial=day[-1]))
+
+
+def placeholders(role: str, commonest: Sequence[tuple[str, int]], rows: int, plan: Plan) -> list[str]:
+    """Of the five commonest ids, the items that stand for none. A user who may be all guests is refused."""
+    found = []
+    for name, count in commonest:
+        runner_up = max((rival for other, rival in commonest if other != name), default=0)
+        is_word = not name.lstrip("-").isdigit()
+        # Numbered users start at 0 in data sets, but not in a shop's table of orders.
+        lead, share = (2, 0.01) if is_word or "order" in plan.roles else (3, 0.2)
+        stands_out = len(commonest) == 5 and count >= max(5, lead * runner_up, share * rows)
+        is_large = is_word and count >= max(500, 0.05 * rows)
+        if not re.match(NOBODY, name):
+            continue
+        if role == "item" and is_word and count >= 5 and count > runner_up > 0:
+            found.append(name)
+        if role == "user" and plan.settings.guest is None and (stands_out or is_large):
+            with plan.blame(role):
+                advice = f"To leave them out, pass --guest '{name}'; if it is one customer, --guest ''."
+                raise CellError(
+                    name, f"has {count / rows:.0%} of the rows, and may stand for guests. {advice}"
+                )
+    return found
+
+
+def _with_gaps(role: str, ids: pa.Array, numbers: Ints, plan: Plan) -> tuple[pa.Array, Ints]:
+    """The distinct ids, and each row's position among them, which is -1 if it has none."""
+    nobody = [""]
+    if role != "action" and pc.match_substring_regex(ids, NOBODY).true_count:
+        counts = np.zeros(len(ids), np.int64)
+        np.add.at(counts, numbers, 1)
+        counts[np.asarray(pc.equal(ids, ""))] = 0
+        commonest = [(ids[one].as_py(), int(counts[one])) for one in np.argsort(-counts)[:5] if counts[one]]
+        nobody += placeholders(role, commonest, int(counts.sum()), plan)
+    coded = in_one_form(only(ids, pc.invert(pc.is_in(ids, pa.array(nobody, TEXT))))).dictionary_encode()
+    return coded.dictionary, coded.indices.fill_null(-1).to_numpy().astype(numbers.dtype)[numbers]
+
+
+def _fill_orders(columns: Arrays) -> None:
+    """Give a line the user, time and status that its order has on other lines, if those all agree."""
+    gaps = {
+        role: columns[role] == (MISSING if role == "time" else -1)
+        for role in ("user", "time", "cancelled")
+        if role in columns
+    }
+    if not any(gap.any() for gap in gaps.values()):
+        return
+    order = pa.array(columns["order"]).dictionary_encode().indices.to_numpy()
+    agrees, known = columns["order"] != 0, {}
+    for role, gap in gaps.items():
+        cells, limits = columns[role], np.iinfo(columns[role].dtype)
+        low = np.full(order.max() + 1, limits.max, cells.dtype)
+        known[role] = np.full_like(low, MISSING if role == "time" else -1)
+        np.minimum.at(low, order[~gap], cells[~gap])
+        np.maximum.at(known[role], order[~gap], cells[~gap])
+        agrees &= (low >= known[role])[order]
+    for role, gap in gaps.items():
+        columns[role][gap & agrees] = known[role][order[gap & agrees]]
+
+
+def _returned(columns: Arrays, actions: pa.Array, valid: Mask) -> Mask:
+    """The rows up to the last return that leaves its user with none of the item."""
+    is_sale = np.asarray(pc.match_substring_regex(actions, SALES)) | (len(actions) == 1)
+    value, valid = columns["value"], valid & is_sale[columns["action"]]
+    returned = np.zeros(len(value), bool)
+    if not (valid & (value < 0)).any():
+        return returned
+    pair = columns["user"].astype(np.int64) << 32 | columns["item"]
+    rows = np.flatnonzero(valid & np.asarray(pc.is_in(pair, pa.array(pair[valid & (value < 0)]))))
+    time = columns["time"][rows] if "time" in columns else rows
+    rows = rows[np.lexsort((value[rows] < 0, time, pair[rows]))]
+    for group in np.split(rows, np.flatnonzero(np.diff(pair[rows])) + 1):
+        # Nobody holds less than nothing, so they hold nothing wherever the running sum is at its lowest.
+        held = np.cumsum(value[group]).round(6)
+        returned[group[: len(group) - held[::-1].argmin()]] = held.min() <= 0
+    return returned
+
+
+def _any(faults: Mapping[str, Mask], *, but: str) -> Mask:
+    found = np.zeros_like(faults[but])
+    for reason in faults.keys() - {but}:
+        found |= faults[reason]
+    return found
+
+
+def _in_use(ids: pa.Array, numbers: Ints, *, in_order: bool) -> tuple[pa.Array, Ints]:
+    """The ids that occur, as first seen or by code point, and each id's new number or -1."""
+    occurs = np.zeros(len(ids), bool)
+    occurs[numbers] = True
+    used = np.flatnonzero(occurs)
+    used = used[pc.sort_indices(ids.take(used)).to_numpy()] if in_order else used
+    renumbered = np.full(len(ids), -1, numbers.dtype)
+    renumbered[used] = np.arange(len(used))
+    return ids.take(used), renumbered
+
+
+def _guests(events: Events, rows: Arrays) -> Events | None:
+    known = (rows["item"] >= 0) & (rows["action"] >= 0)
+    if not known.any():
+        return None
+    rows = {role: column[known] for role, column in rows.items()}
+    orders = pa.array(rows["order"]).dictionary_encode()
+    return replace(events, users=orders.dictionary.cast(TEXT), **rows | {"user": orders.indices.to_numpy()})

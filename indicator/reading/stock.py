@@ -1,0 +1,95 @@
+"""What a platform's columns of stock and visibility say about whether an item is on sale."""
+
+import logging
+import re
+from collections.abc import Mapping
+from datetime import datetime
+
+from indicator.core.vocabulary import Items
+from indicator.data.properties import AVAILABLE
+from indicator.reading.cells import shown
+from indicator.reading.columns import key
+
+log = logging.getLogger(__name__)
+
+_COLUMNS = {
+    "count": "(variant|total)?(stock|inventory)(qty|quantity|level|count|onhand|total|available)?|qty|quantity"
+    "|onhand|(qty|quantity|units)(available|instock|onhand)|(available|sale?able)(qty|quantity|stock)",
+    "in stock": "(is)?(instock|available(forsale)?|sale?able)|availability(status)?|(stock|inventory)status",
+    "sold out": "(is)?(outofstock|soldout)",
+    "shown": "(is|product)?(active|enabled|visible|online|live|purchasable)|(is)?published(ononlinestore)?"
+    "|(post|product|item)?status|(catalog|product)?visibility(incatalog)?",
+    "withdrawn": "(is)?(discontinued|hidden|archived|deleted|disabled|draft|inactive)",
+    "back-orders": "(allow)?backorders?(allowed)?|(variant)?inventorypolicy|continuesellingwhenoutofstock",
+    "tracked": "managestock|track(inventory|stock|quantity)|(variant)?inventory(tracker|management)",
+}
+_LOOKALIKE = r"^(?!useconfig|tax|low|notify|stockcode).*(stock|inventor|availab|visib|published|status)"
+_WORDS = {
+    True: "true|yes|y|t|on|(low|limited|in)?stock|available|limitedavailability|onlineonly|pre(order|sale)"
+    "|(on)?backorder|active|enabled|publish(ed)?|public|live|online|visible|catalog|search|catalogsearch"
+    "|continue|notify|allow|shopify",
+    False: "false|no|n|f|off|(outof|no|notin)stock|oos|soldout|(un|not)available|discontinued|inactive|deny|trash"
+    "|disabled|draft|archived|private|pending|deleted|un(published|listed)|offline|hidden|notvisible.*",
+}
+
+
+def flag_of(cell: object) -> bool | None:
+    """Whether a cell says yes, as a word or as a count above 0. None if it says neither yes nor no."""
+    text = str(cell).strip().rpartition("schema.org/")[2]
+    if re.fullmatch(r"[-+>]? ?\d[\d.,' ]*\+?", text):
+        return not text.startswith("-") and bool(re.search("[1-9]", text))
+    return next((flag for flag, words in _WORDS.items() if re.fullmatch(words, key(text))), None)
+
+
+def fold_into_available(items: Items) -> None:
+    """Set `available` from every column that tells it, and log what each did."""
+    names = list(dict.fromkeys(name for properties in items.values() for name in properties))
+    kinds = {
+        name: kind
+        for name in names
+        for kind, spelling in _COLUMNS.items()
+        if re.fullmatch(spelling, key(name))
+    }
+    used, unknown, off_sale = set(), {}, 0
+    for properties in items.values():
+        flags: dict[str, list[bool]] = {kind: [] for kind in _COLUMNS}
+        for name, kind in kinds.items():
+            cell = properties.get(name)
+            # Shopify leaves the tracker empty for stock that it does not track.
+            flag = (cell is not None) if key(name).endswith(("tracker", "management")) else flag_of(cell)
+            if flag is not None:
+                is_off = kind == "shown" and cell == 2  # Magento's "disabled", and WooCommerce's "pending".
+                flags[kind].append(flag and not is_off)
+                used.add(name)
+            elif cell is not None and not isinstance(cell, datetime):
+                unknown[name] = cell
+        on_sale = _is_on_sale(flags)
+        off_sale += on_sale is False
+        # A count or a date that agrees says more, so it stays.
+        if on_sale is not None and (
+            AVAILABLE not in properties or flag_of(properties[AVAILABLE]) is not on_sale
+        ):
+            if on_sale and isinstance(properties.get(AVAILABLE), datetime):
+                continue
+            properties[AVAILABLE] = on_sale
+    if used:
+        columns = ", ".join(shown(name) for name in names if name in used)
+        log.info("Catalogue: %s of %s items are off sale, by %s", f"{off_sale:,}", f"{len(items):,}", columns)
+    for name in names:
+        if name in unknown or (name not in used | {AVAILABLE} and re.match(_LOOKALIKE, key(name))):
+            what = f"{shown(unknown[name])} in the column" if name in unknown else "the column"
+            advice = "If it should, make `available` from it with --items-sql."
+            log.warning("Catalogue: %s %s takes no item off sale. %s", what, shown(name), advice)
+
+
+def _is_on_sale(flags: Mapping[str, list[bool]]) -> bool | None:
+    if not all(flags["shown"]) or any(flags["withdrawn"]):
+        return False
+    if any(flags["back-orders"]):
+        return True
+    # The platform's own verdict outranks the count, which is 0 for a product that is sold through variants.
+    if verdicts := flags["in stock"] + [not flag for flag in flags["sold out"]]:
+        return all(verdicts)
+    if flags["count"] and all(flags["tracked"]):
+        return all(flags["count"])
+    return True if any(flags.values()) else None
