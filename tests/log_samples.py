@@ -42,6 +42,37 @@ def as_csv(rows, **dialect):
 
 CLEAN = as_csv([HEADER, *ROWS])
 
+MESSY_ORDERS = """order_id,customer_id,date,status,sku,qty
+1,ann,2024-03-01,paid,mug,2
+1,,,,tea,1
+2,bob,2024-03-02,Cancelled,mug,1
+2,,,,pot,1
+3,,2024-03-03,paid,mug,1
+3,,,,pot,1
+3,,,,sold to guests only,1
+4,cem,2024-03-04,paid,pot,2
+4,cem,2024-03-04,paid,tea,2
+5,cem,2024-03-05,paid,pot,-2
+5,cem,2024-03-05,paid,tea,-1
+6,dee,2024-03-06,paid,mug,1
+7,dee,2024-03-07,paid,mug,-1
+8,dee,2024-03-08,paid,mug,3
+9,eve,2024-03-09,paid,caf\u00e9,1
+9,eve,2024-03-09,paid,(not set),1
+9,eve,2024-03-09,cancelled,tea,1
+9,eve,2024-03-09,paid,pot,1
+Order_ID,Customer_ID,Date,Status,SKU,Qty
+10,fay,2024-03-10,paid,cafe\u0301,1
+11,fay,2099-01-01,paid,tea,1
+12,gus,2024-03-11,paid,tea,-5
+13,gus,2024-03-12,paid,tea,3
+14,gus,2024-03-13,paid,tea,-1
+15,hal,2024-03-14,paid,mug,1
+15,hal,2024-03-14,paid,tea,1
+15,hal,2024-03-14,paid,pot,1
+,ida,2024-03-15,paid,pot,1
+"""
+
 
 def save(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -2,6 +2,9 @@
 
 from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from typer import Typer
 
@@ -11,11 +14,32 @@ from indicator.cli.train import Logs, Recorded
 from indicator.errors import IndicatorError
 from indicator.settings import Settings
 
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
 app = Typer(add_completion=False, pretty_exceptions_enable=False)
 
 
+def _session() -> "SparkSession":
+    if find_spec("pyspark") is None:
+        raise IndicatorError("Spark is not installed. Install indicator with its extra [spark].")
+    from indicator.spark.session import session
+
+    return session()
+
+
+def _read_config(location: str | None) -> Settings:
+    if location is None:
+        return Settings()
+    spark = _session()
+    from indicator.spark.reading.files import fetch
+
+    with TemporaryDirectory() as folder:
+        return Settings.of(fetch(spark, location, Path(folder)))
+
+
 @app.command()
-@with_settings(**INPUT, **TRAINING, **SOLR)
+@with_settings(_read_config, **INPUT, **TRAINING, **SOLR)
 def train(
     to: options.To,
     settings: Settings,
@@ -26,18 +50,20 @@ def train(
     force: options.Force = False,
 ) -> None:
     """Train on Spark, and publish the model with the users' histories."""
-    if find_spec("pyspark") is None:
-        raise IndicatorError("Spark is not installed. Install indicator with its extra [spark].")
-    from indicator.spark.session import check_target, session
+    spark = _session()
+    from indicator.spark.reading.items import catalogue_source
+    from indicator.spark.session import check_target
     from indicator.spark.shares import read_on_spark
     from indicator.workflows.train import train_and_publish
 
-    spark = session()
     check_target(to, spark.conf.get("spark.submit.deployMode", None))
-    read = partial(read_on_spark, spark)
-    generation = train_and_publish(
-        read, events, to, settings, histories=histories, items=items, force=force, recorded=recorded
-    )
+    with TemporaryDirectory() as folder:
+        listed = catalogue_source(spark, items, settings.input, Path(folder))
+        settings = settings.but(input=settings.input.without("items_sql"))
+        read = partial(read_on_spark, spark)
+        generation = train_and_publish(
+            read, events, to, settings, histories=histories, items=listed, force=force, recorded=recorded
+        )
     printing.published(generation)
 
 

@@ -87,7 +87,7 @@ def hash_orders(ids: pa.Array) -> Ints:
     # An id's hash is the sum of a random-looking number for each of its bytes at its place.
     sums = np.zeros(len(text) + 1, np.uint64)
     np.cumsum(_splitmix(((places + 1) * 256 + text).astype(np.uint64)), out=sums[1:])
-    return np.diff(sums[offsets]).view(np.int64)[coded.indices.to_numpy()]
+    return np.diff(sums[offsets]).view(np.int64).take(np.asarray(coded.indices))
 
 
 def _splitmix(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from indicator.core.arrays import Ints, Mask
 from indicator.core.vocabulary import DAY
@@ -22,7 +21,7 @@ from indicator.reading.ids import in_one_form
 from indicator.reading.plan import Plan
 from indicator.reading.rows import Tally
 
-Arrays = dict[str, NDArray[Any]]
+Arrays = dict[str, Any]
 
 MISSING = np.iinfo(np.int64).min
 """The time of a row that has none."""
@@ -68,8 +67,8 @@ def clean(columns: Arrays, ids: dict[str, pa.Array], plans: Sequence[Plan], tall
     for role in ids:
         ids[role], numbers = _in_use(ids[role], columns[role], in_order=role != "user")
         columns[role], guests[role] = numbers[columns[role]], numbers[guests[role]]
-    names = {"users": ids["user"], "items": ids["item"], "actions": tuple(ids["action"].to_pylist())}
-    events = Events(**names, **{"value": None} | columns, timed=timed)
+    columns.setdefault("value", None)
+    events = Events(ids["user"], ids["item"], tuple(ids["action"].to_pylist()), **columns, timed=timed)
     return replace(events, left_out=dict(+tally.left_out), guests=_guests(events, guests))
 
 
@@ -164,7 +163,7 @@ def _fill_orders(columns: Arrays) -> None:
 def _returned(columns: Arrays, actions: pa.Array, valid: Mask) -> Mask:
     """The rows up to the last return that leaves its user with none of the item."""
     is_sale = np.asarray(pc.match_substring_regex(actions, SALES)) | (len(actions) == 1)
-    value, valid = columns["value"], valid & is_sale[columns["action"]]
+    value, valid = columns["value"], valid & is_sale[columns["action"]] & (columns["value"] != 0)
     returned = np.zeros(len(value), bool)
     if not (valid & (value < 0)).any():
         return returned
@@ -203,4 +202,5 @@ def _guests(events: Events, rows: Arrays) -> Events | None:
         return None
     rows = {role: column[known] for role, column in rows.items()}
     orders = pa.array(rows["order"]).dictionary_encode()
-    return replace(events, users=orders.dictionary.cast(TEXT), **rows | {"user": orders.indices.to_numpy()})
+    rows["user"] = orders.indices.to_numpy()
+    return replace(events, users=orders.dictionary.cast(TEXT), **rows)

@@ -91,7 +91,7 @@ def id_candidates(columns: Sequence[str], settings: InputSettings) -> list[int]:
     return named(settings.item or "\0", columns) or spelled(patterns, columns)
 
 
-def choose_columns(columns: Sequence[str], settings: InputSettings, where: str, hint: str) -> dict[str, int]:
+def choose_columns(columns: Sequence[str], settings: InputSettings, where: str) -> dict[str, int]:
     """The position of each role that a log has. With the role "day", "time" may be only the time of day."""
     chosen = {} if settings.time else _day_and_time(columns)
     problems, absent = [], []
@@ -107,10 +107,8 @@ def choose_columns(columns: Sequence[str], settings: InputSettings, where: str, 
             problems += [f"--{other}-column and {option} name one column." for other in others]
             chosen[role] = found[0]
     if problems:
-        optional = f"If it has others to use, name them too: {', '.join(absent)}." if absent else ""
-        raise IndicatorError(
-            " ".join(filter(None, [f"{where}:", hint, *problems, optional, listing(columns)]))
-        )
+        optional = f" If it has others to use, name them too: {', '.join(absent)}." if absent else ""
+        raise IndicatorError(f"{where}: {' '.join(problems)} {listing(columns)}{optional}")
     for role, patterns in _ORDER_SPELLINGS.items():
         free = ["" if position in chosen.values() else column for position, column in enumerate(columns)]
         if role == "order" and spelled(["lineitem(sku|name)"], columns):
@@ -135,6 +133,9 @@ def listing(columns: Sequence[str]) -> str:
 def _day_and_time(columns: Sequence[str]) -> dict[str, int]:
     """A pair of columns such as Date and Time, if they are all that the log has of times."""
     found = spelled(["|".join(SPELLINGS["time"])], columns)
-    days = [position for position in found if key(columns[position]).endswith("date")]
-    times = [position for position in found if re.search("(?<!date)time$", key(columns[position]))]
-    return {"day": days[0], "time": times[0]} if (len(found), len(days), len(times)) == (2, 1, 1) else {}
+    keys = {key(columns[position]): position for position in found}
+    day = next((name for name in keys if name.endswith("date")), "")
+    if len(found) == 2 and day and day.replace("date", "timestamp") in keys:
+        return {"time": keys[day.replace("date", "timestamp")]}
+    time = next((name for name in keys if re.search("(?<!date)time$", name)), "")
+    return {"day": keys[day], "time": keys[time]} if len(found) == 2 and day and time else {}

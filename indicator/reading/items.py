@@ -85,7 +85,7 @@ def _read_page(sheet: Sheet, settings: InputSettings) -> _Page:
 
 
 def _refuse_other_layouts(sheet: Sheet, id_columns: Sequence[int]) -> None:
-    keys = {key(column): column for column in sheet.columns}
+    keys = set(map(key, sheet.columns))
     names = spelled(["(property|attribute|field)(name|code)?|(meta)?key"], sheet.columns)
     values = spelled(["(property|attribute|field|meta)?value"], sheet.columns)
     if names and values and id_columns:
@@ -93,8 +93,9 @@ def _refuse_other_layouts(sheet: Sheet, id_columns: Sequence[int]) -> None:
             re.sub(r"\W", "_", sheet.columns[found[0]]) for found in (id_columns, names, values)
         )
         layout = "a long table, with a row for each property of an item"
-        query = f"PIVOT items ON {name} USING last({value}) GROUP BY {item}"
-    elif {"entityid", "entitytype", "properties"} <= set(keys):
+        latest = f"arg_max({value}, timestamp)" if "timestamp" in keys else f"last({value})"
+        query = f"PIVOT items ON {name} USING {latest} GROUP BY {item}"
+    elif {"entityid", "entitytype", "properties"} <= keys:
         layout = "an export of events, with items' properties nested in some"
         query = "SELECT entityId AS item, unnest(properties) FROM items WHERE entityType = 'item'"
     else:
@@ -171,6 +172,4 @@ def _add(page: _Page, rows: Sequence[Properties], items: Items) -> None:
                     "column of ids with --catalogue-id, or merge the rows with --items-sql."
                 )
     if has_variants and (missing := page.ids.count(None)):
-        log.info(
-            "Catalogue: %s rows with no item id, such as parents and further images, are left out", missing
-        )
+        log.info("Catalogue: rows left out that have no item id, such as further images: %s", missing)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from indicator.core.arrays import Ints
@@ -23,13 +24,12 @@ class Numbering:
         if self._budget >= 0:
             coded = pa.concat_arrays([known, ids]).dictionary_encode()
             self.ids = coded.dictionary
-            numbers: Ints = coded.indices[len(known) :].to_numpy().copy()
-            return numbers
+            return np.array(coded.indices[len(known) :])
         if self._table is None:
             from indicator.reading.id_table import IdTable
 
             self._table = IdTable()
             self._table.numbers(known)
-        numbers = self._table.numbers(ids)
+        numbers: Ints = self._table.numbers(ids)
         self.ids = self._table.ids
         return numbers

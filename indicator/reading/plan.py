@@ -11,12 +11,12 @@ import pyarrow as pa
 
 from indicator.errors import IndicatorError
 from indicator.reading.cells import shown
-from indicator.reading.columns import ROLES, SPELLINGS, candidates, choose_columns, key, spelled
+from indicator.reading.columns import ROLES, SPELLINGS, candidates, choose_columns, key, listing, spelled
 from indicator.reading.header import ACTION_WORDS
 from indicator.reading.options import InputSettings
 from indicator.reading.sheet import Sheet
 
-_SAMPLE_ROWS = 2_000
+SAMPLE_ROWS = 2_000
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,9 @@ class Plan:
             # A date=... folder must not compete with the file's own, finer times.
             competes = has_times and candidates("time", [folder], options)
             names.append("" if competes or folder in sheet.columns else folder)
-        plan = cls(sheet, settings, choose_columns(names, options, sheet.name, _nested_hint(sheet)))
+        if sheet.nested and not all(candidates(role, names, options) for role in ("user", "item")):
+            raise _nested(sheet)
+        plan = cls(sheet, settings, choose_columns(names, options, sheet.name))
         plan._refuse_unused_actions()
         plan._refuse_line_numbers()
         return plan
@@ -65,10 +67,10 @@ class Plan:
 
     def _sample(self, positions: Sequence[int]) -> Iterator[tuple[int, list[str]]]:
         """The first cells of each of these columns, without the empty ones."""
-        batch = next(self.sheet.read(positions, _SAMPLE_ROWS), ()) if positions else ()
+        batch = next(self.sheet.read(positions, SAMPLE_ROWS), ()) if positions else ()
         for position, cells in zip(positions, batch, strict=False):
             if not pa.types.is_temporal(cells.type):
-                yield position, [str(cell).strip() for cell in cells[:_SAMPLE_ROWS].to_pylist() if cell]
+                yield position, [str(cell).strip() for cell in cells[:SAMPLE_ROWS].to_pylist() if cell]
 
     def _refuse_unused_actions(self) -> None:
         if "action" in self.roles or self.settings.action is not None:
@@ -110,10 +112,11 @@ def _by_position(settings: InputSettings, width: int) -> InputSettings:
     return settings.but(**{role: number for role, number in free.items() if getattr(settings, role) is None})
 
 
-def _nested_hint(sheet: Sheet) -> str:
-    if not sheet.nested:
-        return ""
+def _nested(sheet: Sheet) -> IndicatorError:
     lists = spelled(["(line)?items?|products|events|lines"], sheet.nested) or [0]
     name = re.sub(r"\W", "_", sheet.nested[lists[0]][:60])
-    query = f"SELECT * EXCLUDE ({name}), unnest({name}, recursive := true) FROM log"
-    return f"It is nested: {shown(name)} holds lists or objects. Give each event a row with --sql '{query}'."
+    return IndicatorError(
+        f"{sheet.name} is nested: {shown(name)} holds lists or objects. {listing(sheet.columns)} "
+        "Name a plain --user-column and --item-column, or give each event a row with a query such as "
+        f'--sql "SELECT * EXCLUDE ({name}), unnest({name}, recursive := true) FROM log".'
+    )

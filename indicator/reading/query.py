@@ -3,6 +3,7 @@
 import glob
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -13,6 +14,14 @@ from indicator.reading.header import Purpose
 from indicator.reading.records import Records
 from indicator.reading.sheet import Sheet
 from indicator.reading.typed import Parquet, nested_in
+
+_JSON_OPTIONS: dict[str, Any] = {
+    "sample_size": -1,
+    "hive_partitioning": False,
+    "field_appearance_threshold": 0.0,  # Objects stay structs, however rare their keys.
+    "date_format": "%Y-%m-%d",  # Left to guess, DuckDB may swap day and month.
+    "timestamp_format": "%Y-%m-%d %H:%M:%S",
+}
 
 
 def run_query(sheets: Sequence[Sheet], purpose: Purpose, scratch: Path) -> Sheet:
@@ -47,9 +56,7 @@ def _load(database: duckdb.DuckDBPyConnection, sheet: Sheet, name: str) -> str:
     if isinstance(sheet, Parquet):
         database.read_parquet(_path(sheet.file), hive_partitioning=False).to_view(name)
     elif isinstance(sheet, Records):
-        # Left to guess at dates, DuckDB may swap day and month.
-        iso = {"date_format": "%Y-%m-%d", "timestamp_format": "%Y-%m-%d %H:%M:%S"}
-        database.read_json(_path(sheet.file), sample_size=-1, hive_partitioning=False, **iso).to_table(name)
+        database.read_json(_path(sheet.file), **_JSON_OPTIONS).to_table(name)
     else:
         names = [column or f"column{place}" for place, column in enumerate(sheet.columns, 1)]
         empty = [pa.array([], pa.string())] * len(names)

@@ -193,8 +193,8 @@ def _without_headers(cells: Cells, plan: Plan, tally: Tally) -> Cells:
 def _without_last_digits(cells: pa.Array) -> pa.Array:
     """Most ids end in a digit and few names do, which is far quicker to test than a pattern."""
     _, offsets, text = cells.buffers()
-    ends = np.frombuffer(offsets, np.int64 if cells.type == TEXT else np.int32)[cells.offset + 1 :][
-        : len(cells)
-    ]
-    last = np.frombuffer(text or b" ", np.uint8)[ends - 1]
+    ends = pa.Array.from_buffers(
+        pa.int64() if cells.type == TEXT else pa.int32(), len(cells), [None, offsets], offset=cells.offset + 1
+    )
+    last = np.frombuffer(text or b" ", np.uint8)[ends.to_numpy() - 1]
     return cells.filter((last < ord("0")) | (last > ord("9")))

@@ -13,8 +13,8 @@ from indicator.reading.columns import key
 log = logging.getLogger(__name__)
 
 _COLUMNS = {
-    "count": "(variant|total)?(stock|inventory)(qty|quantity|level|count|onhand|total|available)?|qty|quantity"
-    "|onhand|(qty|quantity|units)(available|instock|onhand)|(available|sale?able)(qty|quantity|stock)",
+    "count": "(variant|total)?(stock|inventory)(qty|quantity|level|count|onhand|total|available)?|qty"
+    "|quantity|onhand|(qty|quantity|units)(available|instock|onhand)|available(qty|quantity|stock)",
     "in stock": "(is)?(instock|available(forsale)?|sale?able)|availability(status)?|(stock|inventory)status",
     "sold out": "(is)?(outofstock|soldout)",
     "shown": "(is|product)?(active|enabled|visible|online|live|purchasable)|(is)?published(ononlinestore)?"
@@ -28,8 +28,9 @@ _WORDS = {
     True: "true|yes|y|t|on|(low|limited|in)?stock|available|limitedavailability|onlineonly|pre(order|sale)"
     "|(on)?backorder|active|enabled|publish(ed)?|public|live|online|visible|catalog|search|catalogsearch"
     "|continue|notify|allow|shopify",
-    False: "false|no|n|f|off|(outof|no|notin)stock|oos|soldout|(un|not)available|discontinued|inactive|deny|trash"
-    "|disabled|draft|archived|private|pending|deleted|un(published|listed)|offline|hidden|notvisible.*",
+    False: "false|no|n|f|off|(outof|no|notin)stock|oos|soldout|(un|not)available|discontinued|deny"
+    "|inactive|trash|disabled|draft|archived|private|pending|deleted|un(published|listed)|offline"
+    "|hidden|notvisible(individually)?",
 }
 
 
@@ -66,11 +67,8 @@ def fold_into_available(items: Items) -> None:
         on_sale = _is_on_sale(flags)
         off_sale += on_sale is False
         # A count or a date that agrees says more, so it stays.
-        if on_sale is not None and (
-            AVAILABLE not in properties or flag_of(properties[AVAILABLE]) is not on_sale
-        ):
-            if on_sale and isinstance(properties.get(AVAILABLE), datetime):
-                continue
+        given = properties.get(AVAILABLE)
+        if on_sale is not None and on_sale is not (isinstance(given, datetime) or flag_of(given)):
             properties[AVAILABLE] = on_sale
     if used:
         columns = ", ".join(shown(name) for name in names if name in used)

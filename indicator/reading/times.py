@@ -142,6 +142,7 @@ def _from_text(cells: pa.Array, settings: InputSettings, orders: Ambiguity) -> p
         numeric = only(text, pc.match_substring_regex(text, r"^-?\d+([.,]\d+)?([eE]\+?\d+)?$"))
         known = _from_numbers(pc.replace_substring(numeric, ",", "."), settings)
     # One --time-format serves a log and its catalogue, so it gives the order of other dates too.
+    formats: list[tuple[str, ...]]
     if time_format.startswith(("day", "%d", "%-d")):
         formats = [_DAY_FIRST]
     elif time_format.startswith(("month", "%m", "%-m")):

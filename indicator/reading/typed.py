@@ -38,7 +38,8 @@ class Parquet(Sheet):
 class InMemory(Sheet):
     table: Any
     """Of Arrow or pandas."""
-    first_row: int = 1
+    first_row: int | None = 1
+    """None on Spark, where a task has only some of the rows."""
 
     def read(self, positions: Sequence[int], rows: int = BATCH_ROWS) -> Iterator[Columns]:
         for start in range(0, len(self.table), rows):
@@ -46,8 +47,8 @@ class InMemory(Sheet):
                 yield [plain(self._slice(position, slice(start, start + rows))) for position in positions]
 
     def cells(self, column: int) -> Iterator[tuple[str, object]]:
-        cells = self._slice(column, slice(None)).to_pylist()
-        return ((f", row {number}", cell) for number, cell in enumerate(cells, self.first_row))
+        cells = self._slice(column, slice(None)).to_pylist() if self.first_row else []
+        return ((f", row {number}", cell) for number, cell in enumerate(cells, self.first_row or 0))
 
     def _slice(self, position: int, rows: slice) -> pa.Array:
         """Of a data frame, only the columns in use are converted: others may hold what Arrow refuses."""

@@ -107,7 +107,7 @@ def test_the_item_option_names_the_ids_only_if_the_catalogue_has_that_column(tmp
         ("title", ["1984", "A|B"], ["1984", "A|B"]),
         ("organic", ["Yes", "no"], [True, False]),
         ("added", ["2024-03-15"], [datetime(2024, 3, 15, tzinfo=UTC)]),
-        ("available", ["0", "12"], [False, True]),
+        ("available", ["0", "12"], [0, 12]),
         ("available", ["In stock", "out of stock"], [True, False]),
         ("available", ["15/03/2024"], [datetime(2024, 3, 15, tzinfo=UTC)]),
         ("expires", ["1710460800"], [datetime(2024, 3, 15, tzinfo=UTC)]),

@@ -4,7 +4,10 @@ import bz2
 import csv
 import gzip
 import json
+import subprocess
+import sys
 import zipfile
+from collections import Counter
 from datetime import datetime
 
 import pandas as pd
@@ -46,6 +49,7 @@ TEXT_FORMS = {
     "decimal commas": as_csv(TABLE, delimiter=";").replace("1.5", "1,5"),
     "quoted decimal commas": CLEAN.replace("1.5", '"1,5"'),
     "repeated header": as_csv([HEADER, ROWS[0]]) + "\ufeff" + as_csv([HEADER, *ROWS[1:]]),
+    "repeated header in other words": as_csv([HEADER, ROWS[0], ["User ID", "SKU", "At", "", ""], *ROWS[1:]]),
     "repeated header in quotes": as_csv([HEADER, ROWS[0]])
     + "\ufeff"
     + as_csv([HEADER, *ROWS[1:]], quoting=csv.QUOTE_ALL),
@@ -64,6 +68,7 @@ def test_a_text_form_gives_the_clean_events(tmp_path, form):
         "customer_id,product_id,created_at,event_type,qty",
         "visitorid,itemid,timestamp,event,value",
         "customer_id,product_id,date_created,action,product_qty",
+        "user_id,item_id,time_stamp,feedback_type,value",
         "userId,movieId,TIME,ACTION,rating",
         "CustomerID,StockCode,InvoiceDate,Action,Quantity",
         "user_id:token,item_id:token,timestamp:float,action:token,rating:float",
@@ -193,6 +198,21 @@ def test_a_folder_may_mix_plain_gzip_and_zip_files(tmp_path):
     assert listed(read_events(tmp_path)) == EVENTS
 
 
+def test_empty_parts_are_skipped_and_parts_with_no_ending_are_read(tmp_path):
+    pq.write_table(pa.table(COLUMNS), tmp_path / "000000_0")
+    save(tmp_path / "000001_0", "\n".join(map(json.dumps, RECORDS)))
+    for name in "part-2.csv", "part-3.parquet", "part-4.json", "dt=1_$folder$":
+        save(tmp_path / name, "")
+    assert listed(read_events(tmp_path)) == EVENTS * 2
+
+
+def test_a_small_log_needs_neither_numba_nor_duckdb(tmp_path):
+    program = "import sys, indicator; indicator.read_events(sys.argv[1]); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", program, save(tmp_path / "log.csv", CLEAN)])
+    assert b"pyarrow" in modules.split()
+    assert not {b"numba", b"duckdb"} & set(modules.split())
+
+
 def test_a_glob_reads_only_its_matches(tmp_path):
     save(tmp_path / "a" / "log.csv", CLEAN)
     save(tmp_path / "a" / "items.txt", "item,title\n")
@@ -279,7 +299,10 @@ def test_a_log_of_several_chunks_keeps_every_row_in_order(tmp_path):
 def test_the_raw_retail_log_has_the_events_of_its_cleaned_copy(shared_data):
     raw = read_events(shared_data / "online-retail.csv.gz")
     cleaned = pq.read_table(shared_data / "online-retail.parquet").to_pydict()
-    assert pairs(raw) == list(zip(cleaned["user"], cleaned["item"], strict=True))
-    assert (raw.time // 10**6).tolist() == cleaned["time"]
+    bought = Counter(zip(cleaned["user"], cleaned["item"], cleaned["time"], strict=True))
+    read = Counter((user, item, time // 10**6) for user, item, time, *_ in listed(raw))
+    assert read <= bought
+    assert (bought - read).total() == raw.left_out["returned"]
+    assert "12346" not in raw.users.to_pylist()
     assert raw.left_out["no user"] == 135_080
     assert len(raw) + sum(raw.left_out.values()) == 541_909

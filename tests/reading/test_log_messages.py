@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import tracemalloc
 import zipfile
 
 import pytest
@@ -61,6 +62,23 @@ BAD_FILES = {
     "only returns": ("user,item,value\nu,i,-1\n", ["no events", "value of 0 or less: 1"]),
     "ids that would merge": ("user,item\n7,a\n7.0,b\n", ["line 3", "'7.0' and '7'", "same id"]),
     "id rounded by a spreadsheet": ("user,item\nu,5.01234E+12\n", ["line 2", "lost digits"]),
+    "an unused column of actions": ("user,item,kind\nu,a,buy\nu,b,read\n", ["'kind'", "--action-column"]),
+    "line numbers as items": (
+        "Customer,Item #,Variant ID\nu,1,mug\nv,1,tea\nv,2,mug\n",
+        ["'Item #'", "'Variant ID'", "--item-column"],
+    ),
+    "a zero among dates": ("user,item,date\nu,a,20240301\nu,b,0\n", ["--time-format '%Y%m%d'"]),
+    "a short year first": ("user,item,date\nu,a,23/12/20\nu,b,24/01/04\n", ["--time-format '%y/%m/%d'"]),
+    "a second header in another order": ("user,item\nu,a\nSKU,Customer\nb,u\n", ["line 3", "second header"]),
+    "four columns to name": (
+        "Kunde,Ware,date,time_utc,qty,rating\n1,2,3,4,5,6\n",
+        ["--user-column", "--item-column", "--time-column", "--value-column"],
+    ),
+    "open quote in a middle cell": ('user,item,n\nu,"a,1\nu,b,2\n', ["line 2", "quote opens"]),
+    "a row of megabytes": (
+        "user,item\n" + "u,i\n" * 400 + "u," + "x" * 5_000_000,
+        ["line 402", "limit of 2 MB"],
+    ),
     "headerless with actions": ("u1,purchase,ipad\nu2,view,ipad\n", ["no header", "--action-column 2"]),
     "headerless with times": ("1,2,1700000000\n3,4,1700000001\n", ["no header", "--time-column 3"]),
 }
@@ -109,6 +127,25 @@ TRUNCATED = {
 @pytest.mark.parametrize("name", TRUNCATED)
 def test_a_truncated_file_is_refused(tmp_path, name):
     assert_mentions(refusal(save(tmp_path / name, TRUNCATED[name])), name, "truncated")
+
+
+@pytest.mark.parametrize("name", ["log.csv.gz", "log.jsonl.gz"])
+def test_an_endless_line_is_refused_before_it_is_all_in_memory(tmp_path, name):
+    path = save(tmp_path / name, gzip.compress(b"x" * 2**20) * 1000)
+    tracemalloc.start()
+    message = refusal(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_mentions(message, name, "limit of 2 MB")
+    assert peak < 100 * 2**20
+
+
+@pytest.mark.parametrize("marker", ["_delta_log/0.json", ".hoodie/x", "metadata/v1.metadata.json"])
+@pytest.mark.parametrize("inside", ["", "*/*.csv"])
+def test_the_folder_of_a_table_is_refused(tmp_path, marker, inside):
+    save(tmp_path / "dt=1" / "part-0.csv", CLEAN)
+    save(tmp_path / marker, "{}")
+    assert_mentions(refusal(tmp_path / inside), "deleted rows", "--sql")
 
 
 def test_a_fault_in_an_archive_names_the_member(tmp_path):

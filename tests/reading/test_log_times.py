@@ -132,6 +132,14 @@ def test_the_time_format_settles_a_cell(cell, time_format, expected):
     assert times([cell], time_format=time_format) == [expected]
 
 
+def test_a_zero_is_no_date_under_a_format():
+    assert read_events(log_at(["20240301", "0"]), time_format="%Y%m%d").left_out == {"no time": 1}
+
+
+def test_short_years_come_last_in_dates_whose_days_vary():
+    assert times(["20/12/23", "04/01/24"]) == [micros(2023, 12, 20), micros(2024, 1, 4)]
+
+
 @pytest.mark.parametrize(("cell", "time_format"), [("31/02/2024", "%d/%m/%Y"), ("01/13/2024", "day-first")])
 def test_a_cell_that_does_not_fit_the_format_is_refused(cell, time_format):
     assert_mentions(refusal(log_at([cell]), time_format=time_format), "row 1", cell, time_format)

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import uuid
 from datetime import datetime
 
 import pyarrow as pa
@@ -12,25 +13,32 @@ from log_samples import (
     CLEAN,
     EVENTS,
     HEADER,
+    MESSY_ORDERS,
     ROWS,
     as_csv,
     assert_mentions,
     listed,
     micros,
+    pairs,
     save,
 )
 
 from indicator import IndicatorError, read_events
+from indicator.reading.items import read_items
 from indicator.reading.options import InputSettings
+from indicator.spark.reading.items import catalogue_source
 from indicator.spark.reading.log import read_log
+from indicator.spark.reading.scans import plan_scans
+from indicator.spark.session import check_target, session
 
 
 def read_both_ways(spark, path, **options):
     """Spark's events in order of time, once they are found to equal the local reader's."""
     log = read_log(spark, [str(path)], InputSettings(**options))
-    rows = log.frame.select("user", "item", "time", "action").collect()
+    frame = log.frame.where("NOT guest") if "guest" in log.frame.columns else log.frame
+    rows = frame.select("user", "item", "time", "action").collect()
     local = read_events(path, **options)
-    assert (log.timed, log.left_out) == (local.timed, local.left_out)
+    assert (log.timed, log.left_out, log.events) == (local.timed, local.left_out, len(local))
     if log.timed:
         assert sorted(map(tuple, rows)) == sorted(event[:4] for event in listed(local))
     return sorted(map(tuple, rows), key=lambda row: row[2])
@@ -101,6 +109,82 @@ def test_a_parquet_column_may_have_a_dot_in_its_name(spark, tmp_path):
     assert [row[:2] for row in read_both_ways(spark, tmp_path)] == [("u", "a")]
 
 
+def test_orders_returns_and_stray_rows_are_cleaned_as_they_are_locally(spark, tmp_path):
+    path = save(tmp_path / "orders.csv", MESSY_ORDERS)
+    assert len(read_both_ways(spark, path)) == 12
+    guests = read_log(spark, [str(path)], InputSettings()).frame.where("guest")
+    local = read_events(path).guests
+    wanted = sorted((*pair, order) for pair, order in zip(pairs(local), local.order.tolist(), strict=True))
+    assert sorted(map(tuple, guests.select("user", "item", "order").collect())) == wanted
+
+
+def test_empty_parts_are_skipped_and_parts_with_no_ending_are_read(spark, tmp_path):
+    records = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
+    pq.write_table(pa.Table.from_pylist(records), tmp_path / "000000_0")
+    save(tmp_path / "000001_0", "\n".join(map(json.dumps, records)))
+    save(tmp_path / "000002_0.gz", gzip.compress(b""))
+    save(tmp_path / "dt=1_$folder$", "")
+    assert len(read_both_ways(spark, tmp_path)) == 6
+
+
+@pytest.mark.parametrize("marker", ["_delta_log/0.json", ".hoodie/x", "metadata/v1.metadata.json"])
+def test_the_folder_of_a_table_is_refused(spark, tmp_path, marker):
+    save(tmp_path / "dt=1" / "part-0.csv", CLEAN)
+    save(tmp_path / marker, "{}")
+    with pytest.raises(IndicatorError, match=r"deleted rows.*--sql"):
+        read_log(spark, [str(tmp_path)], InputSettings())
+
+
+def test_planning_takes_no_more_calls_to_the_jvm_for_more_files(spark, tmp_path, monkeypatch):
+    client, calls = spark.sparkContext._gateway._gateway_client, []
+    send = client.send_command
+    for number in range(200):
+        save(tmp_path / f"part-{number}.csv", CLEAN)
+    monkeypatch.setattr(client, "send_command", lambda *a, **k: calls.append(a[0]) or send(*a, **k))
+    _, files = plan_scans(spark, [str(tmp_path)], InputSettings())
+    assert len(files) == 200
+    assert sum(call.startswith("c") for call in calls) < 400
+
+
+def test_a_query_shapes_files_and_names_the_tables_of_a_catalogue(spark, tmp_path):
+    table = f"products_{uuid.uuid4().hex}"
+    products = spark.sql("SELECT '007' sku, 'mug' name, 0 stock UNION SELECT '7', 'lamp', 3")
+    products.write.saveAsTable(table, path=str(tmp_path / "table"))
+    query = f"SELECT user, name AS item, time FROM log JOIN {table} ON item = sku"
+    settings = InputSettings(sql=query, items_sql=f"SELECT * FROM {table}")
+    log = read_log(spark, [str(save(tmp_path / "log.csv", CLEAN))], settings)
+    assert sorted(map(tuple, log.frame.collect())) == [
+        ("17850", "lamp", "purchase", micros(2024, 4, 25, 23, 15)),
+        ("u1", "mug", "purchase", micros(2024, 3, 15, 10, 5)),
+    ]
+    items = read_items(catalogue_source(spark, None, settings, tmp_path))
+    assert {item: found["available"] for item, found in items.items()} == {"007": False, "7": True}
+    with pytest.raises(IndicatorError, match=r"--sql.*nowhere"):
+        read_log(spark, [], InputSettings(sql="SELECT * FROM nowhere"))
+
+
+def test_a_catalogue_is_fetched_through_the_file_systems_of_spark(spark, tmp_path):
+    path = save(tmp_path / "remote" / "items.csv.gz", gzip.compress(b"item,title\n7,Lamp\n"))
+    source = catalogue_source(spark, f"file://{path}", InputSettings(), tmp_path / "copies")
+    assert read_items(source) == {"7": {"title": "Lamp"}}
+
+
+def test_the_session_of_a_caller_is_used_and_spark_connect_is_refused(spark, monkeypatch):
+    assert session() is spark
+    monkeypatch.setenv("SPARK_CONNECT_MODE_ENABLED", "1")
+    with pytest.raises(IndicatorError, match="Spark Connect"):
+        session()
+
+
+@pytest.mark.parametrize(
+    ("target", "mode"), [("dbfs:/x", None), ("s3a://b/x", "client"), ("shop", "cluster")]
+)
+def test_a_target_that_would_be_lost_is_refused(target, mode):
+    check_target("https://solr.example/solr/shop", mode)
+    with pytest.raises(IndicatorError, match="Solr URL"):
+        check_target(target, mode)
+
+
 def test_utf_16_is_refused(spark, tmp_path):
     path = save(tmp_path / "log.csv", CLEAN.encode("utf-16"))
     with pytest.raises(IndicatorError, match="does not read 'utf-16' text"):
@@ -108,14 +192,13 @@ def test_utf_16_is_refused(spark, tmp_path):
 
 
 REFUSED = {
-    "log.xlsx": ("", ["'.xlsx'", "indicator train"]),
-    "log.zip": ("", ["'.zip'", "indicator train"]),
+    "log.xlsx": ("PK", ["'.xlsx'", "indicator train"]),
+    "log.zip": ("PK", ["'.zip'", "indicator train"]),
     "array.json": ('[{"user": "u", "item": "i"}]', ["JSON array", "indicator train"]),
     "breaks.csv": ('user,item\nu,"a\nb"\n', ["line breaks", "indicator train"]),
-    "widths.csv": ("1,2,3\n1,4\n", ["different widths", "indicator train"]),
     "at 10:00.csv": (CLEAN, ["colon", "Rename"]),
     "guests.csv": ("user,item\n" + "\\N,a\nu,b\n" * 500, ["guests", "--guest"]),
-    "empty.csv": ("", ["is empty"]),
+    "empty.csv": ("", ["holds no data"]),
     "ragged.csv": ("user,item\nu,i\nu,i,x\n", ["3 cells, not 2"]),
     "dates.csv": ("user,item,time\nu,i,01/02/2024\n", ["01/02/2024", "--time-format"]),
     "merged.csv": ("user,item\n7,a\n7.0,b\n", ["'7.0' and '7'"]),

@@ -1,40 +1,36 @@
-"""Turn the lines or Parquet rows of one Spark task into events and reports."""
+"""What Spark's tasks do: plan each text file from its first lines, and apply the local reader's rules."""
 
 import pickle
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby, islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from indicator.core.arrays import Ints
 from indicator.errors import IndicatorError
-from indicator.reading.delimited import Layout, parse, spans_lines
+from indicator.reading.cells import may_hold
+from indicator.reading.cleaning import NOBODY
+from indicator.reading.delimited import Delimited, open_delimited
+from indicator.reading.files import File, format_of, partition_of
 from indicator.reading.header import Purpose
-from indicator.reading.ids import split_zeros
-from indicator.reading.plan import Tally
-from indicator.reading.records import columns_of, parse_line
-from indicator.reading.rows import read_rows
-from indicator.reading.sheet import Columns
-from indicator.reading.text import explained
-from indicator.spark.reading.planning import LogFile, path_of_uri, unsupported
+from indicator.reading.ids import composed, without_zeros
+from indicator.reading.options import InputSettings
+from indicator.reading.plan import Plan
+from indicator.reading.records import KEYS_WITHIN, Records, open_records
+from indicator.reading.rows import Cells, Tally, read_rows, valid_ids
+from indicator.reading.typed import InMemory
+from indicator.spark.reading.files import Found, unsupported
 
 OUTPUT = pa.schema(
-    {
-        "file": pa.int32(),
-        "user": pa.string(),
-        "item": pa.string(),
-        "action": pa.string(),
-        "time": pa.int64(),
-        "month_first": pa.int64(),
-        "user_zeros": pa.int16(),
-        "item_zeros": pa.int16(),
-        "report": pa.binary(),
-    }
+    dict.fromkeys(("user", "item", "action", "user_as_written", "item_as_written"), pa.string())
+    | {"time": pa.int64(), "value": pa.float64(), "order": pa.int64(), "cancelled": pa.int8()}
+    | {"file": pa.int32(), "report": pa.binary()}
 )
-"""A row is an event or, if `report` is set, a pickled Report on a part of the file."""
+"""A row of the log or, if `report` is set, a pickled Report on a part of the file."""
 
 _CHUNK_ROWS = 200_000
 _POSITIONS = 2**50
@@ -44,122 +40,142 @@ _POSITIONS = 2**50
 class Report:
     """What one task saw in one file."""
 
-    tally: Tally = field(default_factory=Tally)
-    zeros: dict[str, set[int]] = field(default_factory=dict)
-    """For users and items, with how many zeros after a point the file spells whole numbers."""
-    error: str | None = None
+    tally: Tally
+    findings: Counter[str] = field(default_factory=Counter)
+    """Counts that tell the driver which of its slower steps the log needs."""
+    usual_forms: dict[str, str] = field(default_factory=dict)
+    error: IndicatorError | None = None
+
+
+def plan_task(
+    files: Mapping[str, Found], settings: InputSettings, batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    """From batches of a file's URI and a line: each file's Plan or error, or None if it is Parquet."""
+    for uri, runs in groupby(_runs(batches, keys=1), lambda run: run[0][0].as_py()):
+        lines = (line for run in runs for line in run[1][:KEYS_WITHIN].to_pylist())
+        try:
+            outcome: object = _plan(files[uri], b"\n".join(islice(lines, KEYS_WITHIN)) + b"\n", settings)
+        except IndicatorError as error:
+            outcome = error
+        yield pa.record_batch({"uri": [uri], "outcome": [pickle.dumps(outcome)]})
+
+
+def _plan(found: Found, head: bytes, settings: InputSettings) -> Plan | None:
+    file, kind = File(found.name, head, settings.encoding), format_of(found.path, head)
+    if kind == "parquet":
+        return None
+    if kind not in ("csv", "json") or head.lstrip().startswith(b"[") * (kind == "json"):
+        raise unsupported(found.name, "a JSON array" if kind == "json" else "files of this format")
+    sheet = (open_records if kind == "json" else open_delimited)(file, Purpose(settings))
+    _refuse_line_breaks(sheet, pa.array(head.splitlines()))
+    plan = Plan.of(replace(sheet, partition=partition_of(found.path)), settings)
+    assert isinstance(plan.sheet, Delimited | Records)
+    return replace(plan, sheet=replace(plan.sheet, file=replace(file, content=b"")))
 
 
 def read_task(
-    files: Mapping[int, LogFile], file_count: int, batches: Iterable[pa.RecordBatch]
+    plans: Mapping[str, tuple[int, Plan]], file_count: int, empty: Tally, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    """Each batch holds a path, a position (a text block's first byte, or a Parquet row) and the data."""
-    numbers = {_path_of(file.location): number for number, file in files.items()}
-    reports: dict[int, Report] = defaultdict(Report)
-    lines_read: dict[tuple[int, int], int] = defaultdict(int)
-    for path, run in _runs(batches, by_block=next(iter(files.values())).stored is None):
-        number = numbers[path_of_uri(path)] if len(files) > 1 else next(iter(files))
-        file, report = files[number], reports[number]
+    """Each batch holds a file's URI, where its block starts, a row number, and a line or the typed cells."""
+    reports: dict[int, Report] = defaultdict(lambda: Report(empty.fresh()))
+    lines_read: Counter[tuple[int, int]] = Counter()
+    for chunk in _chunks(batches):
+        (number, plan), block = plans[chunk[0][0].as_py()], chunk[1][0].as_py()
+        # A block has no more lines than bytes, so these positions stay below the next block's.
+        position = block + lines_read[number, block]
+        lines_read[number, block] += len(chunk)
         try:
-            with explained(file.plan.shape.name, file.plan.settings.encoding):
-                if file.stored is None:
-                    start = run.column(1)[0].as_py()
-                    columns = _from_lines(run.column(2), file, start, lines_read[number, start], report.tally)
-                    # A block has no more lines than bytes, so these stay below the next block's.
-                    positions: Ints = start + lines_read[number, start] + np.arange(len(columns[0]))
-                    lines_read[number, start] += len(run)
-                else:
-                    columns = list(map(_as_local, run.columns[2:], file.types))
-                    positions = run.column(1).to_numpy().astype(np.int64)
-                if len(positions):
-                    file_start = number * (_POSITIONS // file_count)
-                    yield _events(number, file, columns, file_start + positions, report)
+            plan = _on_chunk(plan, chunk.columns[3:], is_first=position == 0)
+            places = (
+                chunk[2].to_numpy() if isinstance(plan.sheet, InMemory) else position + np.arange(len(chunk))
+            )
+            places = places + number * (_POSITIONS // file_count)
+            for cells in plan.batches():
+                rows = _read(cells, plan, reports[number])
+                count = len(rows["user"])
+                yield _output(
+                    count, **{"file": pa.repeat(number, count), "time": pa.array(places[:count])} | rows
+                )
+                places = places[count:]
+            reports[number].tally.left_out.update(plan.sheet.skipped)
         except IndicatorError as error:
             # Raised here, it would reach the driver as a Java stack trace, after three retries.
-            report.error = str(error)
+            reports[number].error = error
             break
     for number, report in reports.items():
         yield _output(1, file=pa.array([number]), report=pa.array([pickle.dumps(report)]))
 
 
-def _path_of(location: str) -> str:
-    """A Hadoop path, which is not escaped, as `path_of_uri` gives it."""
-    return location.split(":", 1)[1].removeprefix("//")
+def _on_chunk(plan: Plan, columns: Sequence[pa.Array], *, is_first: bool) -> Plan:
+    """The plan of a file, with this chunk as its sheet's content."""
+    sheet = plan.sheet
+    if isinstance(sheet, InMemory):
+        stored = [position for position in plan.roles.values() if position < len(sheet.columns)]
+        table = dict.fromkeys(range(len(sheet.columns)), pa.nulls(len(columns[0]))) | dict(
+            zip(stored, columns, strict=True)
+        )
+        return replace(
+            plan, sheet=replace(sheet, table=pa.table(list(table.values()), sheet.columns), first_row=None)
+        )
+    assert isinstance(sheet, Delimited | Records)
+    _refuse_line_breaks(sheet, columns[0])
+    file = replace(sheet.file, content=b"\n".join(columns[0].to_pylist()) + b"\n")
+    sheet = replace(sheet, file=file, skipped=sheet.skipped.copy() if is_first else Counter())
+    return replace(
+        plan, sheet=replace(sheet, skip=0) if isinstance(sheet, Delimited) and not is_first else sheet
+    )
 
 
-def _runs(batches: Iterable[pa.RecordBatch], *, by_block: bool) -> Iterator[tuple[str, pa.RecordBatch]]:
-    """Rows of one file and one text block, in chunks. Spark's batches are too small for the rules."""
-    waiting: list[pa.RecordBatch] = []
-    current = ("", 0)
-    count = 0
+def _refuse_line_breaks(sheet: Delimited | Records, lines: pa.Array) -> None:
+    """Spark may cut a file between any two lines."""
+    if isinstance(sheet, Delimited) and may_hold(lines, b'"'):
+        separator = re.escape(sheet.separator)
+        cell = f'("([^"]|"")*" *|[^"{separator}][^{separator}]*|)'
+        if pc.match_substring_regex(lines, f'^({cell}{separator})*"([^"]|"")*$').true_count:
+            raise unsupported(sheet.name, "cells with line breaks or unclosed quotes")
+
+
+def _read(cells: Cells, plan: Plan, report: Report) -> Cells:
+    rows = read_rows(cells, plan, report.tally)
+    report.tally.add(report.tally.fresh(), plan)  # It checks the limit on actions.
+    for role in "user", "item":
+        coded = rows[role].dictionary_encode()
+        with plan.blame(role):
+            written = valid_ids(coded.dictionary, role, plan)
+            ids = written if plan.sheet.exact else valid_ids(without_zeros(written), role, plan)
+        rows[role] = ids.take(coded.indices)
+        if not ids.equals(written):
+            rows[f"{role}_as_written"] = written.take(coded.indices)
+        report.findings[f"{role} with zeros"] += not ids.equals(written)
+        report.findings[f"{role} like nobody"] += pc.match_substring_regex(ids, NOBODY).true_count
+        report.findings[role] += len(coded) - rows[role].null_count
+        report.usual_forms |= composed(ids)
+    report.findings["gaps"] += sum(
+        rows[role].null_count for role in ("user", "time", "cancelled") if role in rows
+    )
+    report.findings["returns"] += pc.less(rows["value"], 0).true_count if "value" in rows else 0
+    return rows
+
+
+def _runs(batches: Iterable[pa.RecordBatch], *, keys: int) -> Iterator[pa.RecordBatch]:
+    """The batches, cut wherever one of the first columns changes."""
     for batch in batches:
-        keys = batch.columns[: 2 if by_block else 1]
-        ends = sorted({end for key in keys for end in pc.run_end_encode(key).run_ends.to_pylist()})
-        for start, end in zip([0, *ends], ends, strict=False):
-            source = keys[0][start].as_py(), keys[1][start].as_py() if by_block else 0
-            if waiting and (source != current or count >= _CHUNK_ROWS):
-                yield current[0], pa.concat_batches(waiting)
-                waiting, count = [], 0
-            waiting.append(batch.slice(start, end - start))
-            current = source
-            count += end - start
-    if waiting:
-        yield current[0], pa.concat_batches(waiting)
+        ends = sorted(
+            {end for key in batch.columns[:keys] for end in pc.run_end_encode(key).run_ends.to_pylist()}
+        )
+        yield from (batch[start:end] for start, end in zip([0, *ends], ends, strict=False))
 
 
-def _as_local(cells: pa.Array, kind: pa.DataType) -> pa.Array:
-    """Spark has no nanoseconds, so it reads such times as whole numbers."""
-    return cells.cast(kind) if pa.types.is_timestamp(kind) and kind.unit == "ns" else cells
-
-
-def _from_lines(lines: pa.Array, file: LogFile, start: int, lines_before: int, tally: Tally) -> Columns:
-    plan = file.plan
-    if file.layout is None:
-        texts = (line.decode(plan.settings.encoding) for line in lines.to_pylist())
-        records = [parse_line(text, plan.shape.name) for text in texts if text.strip()]
-        return columns_of(records, plan.shape, plan.positions, Purpose(plan.settings))
-    if start == 0 and lines_before == 0:
-        tally.left_out["above the header"] += file.layout.above
-    top = max(0, file.layout.skip - lines_before) if start == 0 else 0
-    rows = _parse_csv(lines.slice(top), file.layout, tally)
-    return [rows.column(position) for position in plan.positions]
-
-
-def _parse_csv(lines: pa.Array, layout: Layout, tally: Tally) -> pa.RecordBatch:
-    # One more row shows whether the last line left a quote open.
-    closing = layout.separator.join("~" * len(layout.shape.columns)).encode()
-    lines = pa.concat_arrays([lines.cast(pa.large_binary()), pa.array([closing], pa.large_binary())])
-    one_list = pa.LargeListArray.from_arrays([0, len(lines)], lines)
-    text = pc.binary_join(one_list, pa.scalar(b"\n", lines.type))[0].as_buffer()
-    broken = unsupported(layout.shape.name, "cells with line breaks or unclosed quotes")
-    try:
-        batches = list(parse(pa.BufferReader(text), layout, 0, tally.left_out))
-    except IndicatorError:
-        # Where Spark cut such a cell in two, each half looks like a ragged row.
-        quotes = pc.count_substring(lines, '"').to_numpy()
-        if np.any(quotes % 2):
-            raise broken from None
-        raise
-    if any(map(spans_lines, batches)):
-        raise broken
-    rows = pa.concat_batches(batches)
-    return rows.slice(0, len(rows) - 1)
-
-
-def _events(number: int, file: LogFile, columns: Columns, positions: Ints, report: Report) -> pa.RecordBatch:
-    rows = read_rows(columns, file.plan)
-    report.tally.add(rows.tally)
-    output = {"action": rows.action, "user": rows.user, "item": rows.item}
-    if not file.plan.shape.exact:
-        for role in ("user", "item"):
-            whole, zeros = split_zeros(output[role])
-            output[role], output[f"{role}_zeros"] = whole, zeros
-            report.zeros.setdefault(role, set()).update(zeros.drop_null().unique().to_pylist())
-    output["time"] = rows.time.first if rows.time else pa.array(positions).filter(rows.kept)
-    if rows.time and "either" in rows.time.clues:
-        output["month_first"] = rows.time.second
-    count = rows.tally.kept
-    return _output(count, file=pa.repeat(number, count), **output)
+def _chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Rows of one block of one file. Spark's batches are too small for the rules to be quick."""
+    for _, runs in groupby(_runs(batches, keys=2), lambda run: (run[0][0].as_py(), run[1][0].as_py())):
+        waiting: list[pa.RecordBatch] = []
+        for run in runs:
+            if sum(map(len, waiting)) >= _CHUNK_ROWS:
+                yield pa.concat_batches(waiting)
+                waiting = []
+            waiting.append(run)
+        yield pa.concat_batches(waiting)
 
 
 def _output(count: int, **columns: pa.Array) -> pa.RecordBatch:

@@ -1,31 +1,30 @@
 """Read a log through Spark, by the same rules as the local reader.
 
-The driver reads the top of each file to plan its columns. Then one job runs the rules on Arrow batches,
-caches the events and collects a small tally per file and task.
+One job runs the rules for cells on Arrow batches, caches the rows and collects a small report per file
+and task. The steps of `reading.cleaning` follow in SQL, each only if the reports show a need for it.
 """
 
 import pickle
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 
 import pyarrow as pa
-from py4j.protocol import Py4JJavaError  # type: ignore[import-untyped, unused-ignore]
 from pyspark import StorageLevel
-from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, SparkSession, Window
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from indicator.errors import IndicatorError
-from indicator.reading.ids import merge_error
+from indicator.core.vocabulary import DAY
+from indicator.reading.cleaning import SALES, has_quantities, no_events, placeholders, usual_days
+from indicator.reading.ids import without_zeros
 from indicator.reading.options import InputSettings
-from indicator.reading.plan import Tally, is_timed, settle_times, settle_values, total_of
-from indicator.reading.text import unreadable
-from indicator.spark.reading.executor import OUTPUT, read_task
-from indicator.spark.reading.planning import LogFile, plan_files
+from indicator.reading.plan import Plan
+from indicator.reading.rows import Tally, start_reading
+from indicator.spark.reading.executor import OUTPUT, Report, read_task
+from indicator.spark.reading.files import explained
+from indicator.spark.reading.scans import Scan, plan_scans
 
 
 @dataclass(frozen=True)
@@ -33,110 +32,124 @@ class SparkLog:
     """A validated log that stays on the cluster."""
 
     frame: DataFrame
-    """user, item and action as strings and time as a long, read from a cache. Valid rows only."""
+    """user, item and action as strings, and time as a long. A log with orders also has `order`, as in
+    Events, and `guest`, which marks the rows of `Events.guests`."""
     timed: bool
     """Whether time is microseconds since 1970 UTC. If not, it rises with the row and stays below 2**50."""
     left_out: Mapping[str, int]
     """How many rows were left out, by reason."""
+    events: int
 
 
 def read_log(spark: SparkSession, paths: Sequence[str], settings: InputSettings) -> SparkLog:
-    """Read regular CSV (also .gz), JSON Lines and Parquet from files, folders and globs."""
-    name = ", ".join(map(repr, paths))
-    with _explained(name):
-        files = plan_files(spark, paths, settings)
-    is_timed([file.plan for file in files])  # refuses a mix before any job runs
-    read = _scan(spark, files).persist(StorageLevel.DISK_ONLY)
-    try:
-        with _explained(name):
-            return _settle(read, files)
-    except IndicatorError:
-        read.unpersist()
-        raise
-
-
-def _scan(spark: SparkSession, files: Sequence[LogFile]) -> DataFrame:
-    """Events and tallies. Files that Spark can read with one schema share a scan."""
-    groups: dict[pa.Schema | None, dict[int, LogFile]] = defaultdict(dict)
-    for number, file in enumerate(files):
-        groups[file.stored][number] = file
-    scans = []
-    for stored, group in groups.items():
-        patterns = [file.pattern for file in group.values()]
-        # Folders such as action=view are the plan's business, not Spark's.
-        reader = spark.read.options(
-            recursiveFileLookup=True, ignoreCorruptFiles=False, ignoreMissingFiles=False
+    """Read CSV (also .gz), JSON Lines and Parquet from files, folders and globs, or the result of a query."""
+    with explained("--sql" if settings.sql else ", ".join(map(repr, paths))):
+        scans, uris = plan_scans(spark, paths, settings)
+        by_uri = {uri: plan for scan in scans for uri, plan in scan.plans.items()}
+        plans = [by_uri[uri] for uri in uris]
+        rows, report = _read(
+            scans, {uri: number for number, uri in enumerate(uris)}, plans, start_reading(plans)
         )
-        if stored is None:
-            # Spark's CSV and JSON parsers have rules of their own, so it only splits the lines.
-            frame = reader.text(patterns)
-            columns = [sql.col("_metadata.file_block_start"), sql.col("value").cast("binary")]
-        else:
-            frame = reader.schema(from_arrow_schema(stored, prefer_timestamp_ntz=True)).parquet(*patterns)
-            timed = "time" in files[0].plan.roles
-            columns = [sql.lit(0) if timed else sql.col("_metadata.row_index"), sql.col("*")]
-        path = sql.col("_metadata.file_path") if len(group) > 1 else sql.lit("")
-        frame = frame.select(path, *columns)
-        # Spark would take a name with a dot for a field of a struct.
-        frame = frame.toDF(*(f"column{number}" for number in range(len(frame.columns))))
-        scans.append(frame.mapInArrow(partial(read_task, group, len(files)), from_arrow_schema(OUTPUT)))
-    return reduce(lambda one, other: one.union(other), scans)
+        report.tally.check(plans)
+        for role in "user", "item":
+            rows = _settle_ids(rows, role, plans, report)
+        return _clean(rows, plans, report)
 
 
-def _settle(read: DataFrame, files: Sequence[LogFile]) -> SparkLog:
-    plans = [file.plan for file in files]
-    tallies = [Tally() for _ in files]
-    zeros: dict[tuple[int, str], set[int]] = defaultdict(set)
-    for number, pickled in sorted(read.where("report IS NOT NULL").select("file", "report").collect()):
+def _read(
+    scans: Sequence[Scan], numbers: Mapping[str, int], plans: Sequence[Plan], empty: Tally
+) -> tuple[DataFrame, Report]:
+    frames = []
+    for scan in scans:
+        task = partial(
+            read_task, {uri: (numbers[uri], plan) for uri, plan in scan.plans.items()}, len(plans), empty
+        )
+        frames.append(scan.frame.mapInArrow(task, from_arrow_schema(OUTPUT)))
+    cached = reduce(lambda one, other: one.union(other), frames).persist(StorageLevel.DISK_ONLY)
+    total = Report(empty.fresh())
+    for number, pickled in sorted(cached.where("report IS NOT NULL").select("file", "report").collect()):
         report = pickle.loads(pickled)
         if report.error:
-            raise IndicatorError(report.error)
-        tallies[number].add(report.tally)
-        for role, counts in report.zeros.items():
-            zeros[number, role] |= counts
-    total = total_of(plans, tallies)
-    events = read.where("report IS NULL")
-    for role in sorted({role for (_, role), counts in zeros.items() if len(counts) > 1}):
-        _refuse_merged_ids(events, role, files)
-    month_first = []
-    for number, (plan, tally) in enumerate(zip(plans, tallies, strict=True)):
-        settle_values(plan, tally)
-        if settle_times(plan, tally, total) == "second":
-            month_first.append(number)
-    time = sql.col("time")
-    if month_first:
-        time = sql.coalesce(sql.when(sql.col("file").isin(month_first), sql.col("month_first")), time)
-    frame = events.select("user", "item", "action", time.alias("time"))
-    frame = frame.withColumns({"order": sql.lit(0).cast("long"), "guest": sql.lit(False)})
-    return SparkLog(frame, is_timed(plans), dict(total.left_out))
+            cached.unpersist()
+            raise report.error
+        total.tally.add(report.tally, plans[number])
+        total.findings.update(report.findings)
+        total.usual_forms |= report.usual_forms
+    if total.tally.chose_wrongly:
+        cached.unpersist()
+        return _read(scans, numbers, plans, total.tally.fresh())
+    return cached.where("report IS NULL"), total
 
 
-def _refuse_merged_ids(events: DataFrame, role: str, files: Sequence[LogFile]) -> None:
-    """A second job, run only if a file spells some whole numbers as 7 and others as 7.0."""
-    zeros = f"{role}_zeros"
-    spellings = events.groupBy("file", role).agg(sql.min(zeros).alias("few"), sql.max(zeros).alias("many"))
-    merged = spellings.where("few < many").first()
-    if merged is None:
-        return
-    number, whole, *counts = merged
-    one, other = (f"{whole}.{'0' * count}" if count else whole for count in counts)
-    with files[number].plan.blame(role):
-        raise merge_error(one, other)
+def _settle_ids(rows: DataFrame, role: str, plans: Sequence[Plan], report: Report) -> DataFrame:
+    """The rules that need all of a role's ids."""
+    if report.findings[f"{role} with zeros"]:
+        spellings = sql.sort_array(sql.collect_set(sql.coalesce(f"{role}_as_written", role))).alias(
+            "spellings"
+        )
+        by_id = rows.dropna(subset=role).groupBy("file", role).agg(spellings)
+        for number, _, merged in by_id.where("size(spellings) > 1").take(1):
+            with plans[number].blame(role):
+                without_zeros(pa.array(merged))
+    if report.findings[f"{role} like nobody"]:
+        commonest = rows.dropna(subset=role).groupBy(role).count().sort(sql.desc("count")).take(5)
+        nobody = placeholders(
+            role, [(name, count) for name, count in commonest], report.findings[role], plans[0]
+        )
+        rows = rows.withColumn(role, sql.when(~sql.col(role).isin(nobody), sql.col(role)))
+    if report.usual_forms:
+        forms = rows.sparkSession.createDataFrame(
+            list(report.usual_forms.items()), f"{role} string, usual string"
+        )
+        twice = forms.join(rows.select(sql.col(role).alias("usual")), "usual", "left_semi")
+        rows = rows.join(twice, role, "left").withColumn(role, sql.coalesce("usual", role)).drop("usual")
+    return rows
 
 
-@contextmanager
-def _explained(name: str) -> Iterator[None]:
-    """Report the JVM's failures to read a file as the user's to mend, and let others through."""
-    try:
-        yield
-    except (Py4JJavaError, PySparkException) as error:
-        if "URISyntaxException" in str(error):
-            raise IndicatorError(
-                f"{name}: Hadoop cannot open a file whose name has a colon. Rename it."
-            ) from None
-        lines = str(error).splitlines()
-        signs = ("FAILED_READ_FILE", "EOFException", "IOException", "FileSystemException", "AccessControl")
-        causes = [line[line.find(sign) :] for sign in signs for line in lines if sign in line]
-        if not causes:
-            raise
-        raise unreadable(name, causes[0]) from None
+def _clean(rows: DataFrame, plans: Sequence[Plan], report: Report) -> SparkLog:
+    timed, has_orders = "time" in plans[0].roles, any("order" in plan.roles for plan in plans)
+    rows = rows.fillna({"order": 0, "value": 1})
+    if has_orders and report.findings["gaps"]:
+        rows = _fill_orders(rows, ["user", "cancelled", *["time"] * timed])
+    first, last = usual_days(report.tally.days)
+    faults = {f"no {role}": f"{role} IS NULL" for role in ("user", "item", "action", "time")}
+    faults |= {"value of 0 or less": "value <= 0", "cancelled": "cancelled <=> 1"}
+    if timed:
+        faults["stray date"] = f"time < {first * DAY} OR time >= {(last + 1) * DAY}"
+    if has_quantities(plans) and report.findings["returns"]:
+        is_sale = "true" if len(report.tally.actions) == 1 else f"action RLIKE '{SALES}'"
+        sales = rows.where(f"{is_sale} AND {_free_of(faults, but='value of 0 or less')}")
+        rows = rows.join(_last_returns(sales), ["user", "item"], "left")
+        faults["returned"] = f"{is_sale} AND (time <= returned_at) <=> true"
+    cases = " ".join(f"WHEN {test} THEN '{reason}'" for reason, test in faults.items())
+    rows = rows.withColumn("fault", sql.expr(f"CASE {cases} END"))
+    counts: Counter[str | None] = Counter(dict(rows.groupBy("fault").count().collect()))
+    left_out = report.tally.left_out + Counter({reason: counts[reason] for reason in faults})
+    if not counts[None]:
+        raise no_events(plans, left_out)
+    columns = ["coalesce(user, string(`order`)) AS user", "item", "action", "time"]
+    columns += ["`order`", "user IS NULL AS guest"] * has_orders
+    kept = rows.where(f"fault IS NULL OR `order` != 0 AND {_free_of(faults, but='no user')}")
+    return SparkLog(kept.selectExpr(*columns), timed, dict(left_out), counts[None])
+
+
+def _free_of(faults: Mapping[str, str], *, but: str) -> str:
+    return " AND ".join(f"NOT ({test})" for reason, test in faults.items() if reason != but)
+
+
+def _fill_orders(rows: DataFrame, roles: Sequence[str]) -> DataFrame:
+    agree = " AND ".join(f"min({role}) <=> max({role})" for role in roles)
+    known = [sql.max(role).alias(f"known_{role}") for role in roles]
+    orders = rows.where("`order` != 0").groupBy("order").agg(sql.expr(agree).alias("agree"), *known)
+    filled = {role: sql.coalesce(role, f"known_{role}") for role in roles}
+    return rows.join(orders.where("agree"), "order", "left").withColumns(filled)
+
+
+def _last_returns(sales: DataFrame) -> DataFrame:
+    """When each user last had none of an item after a return."""
+    pair = ["user", "item"]
+    moments = sales.join(sales.where("value < 0").select(*pair), pair, "left_semi").where("value != 0")
+    held = sql.round(sql.sum("value").over(Window.partitionBy(*pair).orderBy("time")), 6)
+    lowest = sql.max(sql.struct((-sql.col("held")).alias("short"), "time")).alias("lowest")
+    found = moments.withColumn("held", held).groupBy(*pair).agg(lowest).where("lowest.short >= 0")
+    return found.select(*pair, sql.col("lowest.time").alias("returned_at"))
