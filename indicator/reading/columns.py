@@ -101,14 +101,15 @@ def choose_columns(columns: Sequence[str], settings: InputSettings, where: str) 
         if not found and role not in ("user", "item") and (name or NO_COLUMN).lower() == NO_COLUMN:
             absent.append(option)
         elif len(found) != 1:
-            problems.append(no_single_column(role, [columns[position] for position in found], name, option))
+            problems.append(column_problem(role, [columns[position] for position in found], name, option))
+        elif others := [other for other, position in chosen.items() if position == found[0]]:
+            problems.append(("one column in two roles", f"Change --{others[0]}-column or {option}."))
         else:
-            others = (other for other, position in chosen.items() if position == found[0])
-            problems += [f"--{other}-column and {option} name one column." for other in others]
             chosen[role] = found[0]
     if problems:
-        optional = f" If it has others to use, name them too: {', '.join(absent)}." if absent else ""
-        raise IndicatorError(f"{where}: {' '.join(problems)} {listing(columns)}{optional}")
+        raise column_error(
+            where, columns, problems, f" If it has more, name them too: {', '.join(absent)}." * bool(absent)
+        )
     for role, patterns in _ORDER_SPELLINGS.items():
         free = ["" if position in chosen.values() else column for position, column in enumerate(columns)]
         if role == "order" and spelled(["lineitem(sku|name)"], columns):
@@ -118,16 +119,25 @@ def choose_columns(columns: Sequence[str], settings: InputSettings, where: str) 
     return chosen
 
 
-def no_single_column(role: str, found: Sequence[str], asked: str | None, option: str) -> str:
+def column_problem(role: str, found: Sequence[str], asked: str | None, option: str) -> tuple[str, str]:
+    """Why no single column plays a role, and the fix."""
     if not found:
-        missing = f"no {role} column" if asked is None else f"no column {shown(asked)}"
-        return f"It has {missing}. Name one with {option}."
+        return (
+            f"no {role} column" if asked is None else f"no column {shown(asked)}",
+            f"Name one with {option}.",
+        )
     advice = "Rename one of them." if len(set(found)) == 1 else f"Choose one with {option}."
-    return f"The columns {' and '.join(map(shown, found))} could each be the {role}. {advice}"
+    return f"the columns {' and '.join(map(shown, found))} that could each be the {role}", advice
 
 
-def listing(columns: Sequence[str]) -> str:
-    return f"Its columns are {', '.join(map(shown, columns[:50]))}."
+def column_error(
+    where: str, columns: Sequence[str], problems: Sequence[tuple[str, str]], more: str = ""
+) -> IndicatorError:
+    causes, fixes = zip(*problems, strict=True)
+    listed = ", ".join(map(shown, columns[:50]))
+    return IndicatorError(
+        f"{where} has {', and '.join(causes)}. Its columns are {listed}. {' '.join(fixes)}{more}"
+    )
 
 
 def _day_and_time(columns: Sequence[str]) -> dict[str, int]:

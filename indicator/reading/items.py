@@ -11,7 +11,7 @@ from indicator.core.vocabulary import Items, Value, normal_name
 from indicator.data.properties import AVAILABLE, EXPIRES
 from indicator.errors import IndicatorError
 from indicator.reading.cells import TEXT, CellError, column_of, shown
-from indicator.reading.columns import id_candidates, key, listing, no_single_column, spelled
+from indicator.reading.columns import column_error, column_problem, id_candidates, key, spelled
 from indicator.reading.header import Purpose
 from indicator.reading.ids import as_text, in_one_form, read_ids, without_zeros
 from indicator.reading.options import InputSettings
@@ -72,9 +72,9 @@ def _read_page(sheet: Sheet, settings: InputSettings) -> _Page:
     _refuse_other_layouts(sheet, found)
     if len(found) != 1:
         names = [sheet.columns[position] for position in found]
-        problem = no_single_column("item", names, settings.catalogue_id, "--catalogue-id")
-        nested = " It is nested; --items-sql can give each item a row." if sheet.nested else ""
-        raise IndicatorError(f"{sheet.name}: {problem} {listing(sheet.columns)}{nested}")
+        problem = column_problem("item", names, settings.catalogue_id, "--catalogue-id")
+        nested = " It is nested; --items-sql can give each item a row." * bool(sheet.nested)
+        raise column_error(sheet.name, sheet.columns, [problem], nested)
     positions = _property_positions(sheet, found[0])
     batches = list(sheet.read([*found, *positions.values()])) or [[pa.array([], TEXT)] * (len(positions) + 1)]
     id_cells, *columns = map(_joined, zip(*batches, strict=True))

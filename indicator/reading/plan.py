@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from indicator.errors import IndicatorError
 from indicator.reading.cells import shown
-from indicator.reading.columns import ROLES, SPELLINGS, candidates, choose_columns, key, listing, spelled
+from indicator.reading.columns import ROLES, SPELLINGS, candidates, choose_columns, column_error, key, spelled
 from indicator.reading.header import ACTION_WORDS
 from indicator.reading.options import InputSettings
 from indicator.reading.sheet import Sheet
@@ -115,8 +115,6 @@ def _by_position(settings: InputSettings, width: int) -> InputSettings:
 def _nested(sheet: Sheet) -> IndicatorError:
     lists = spelled(["(line)?items?|products|events|lines"], sheet.nested) or [0]
     name = re.sub(r"\W", "_", sheet.nested[lists[0]][:60])
-    return IndicatorError(
-        f"{sheet.name} is nested: {shown(name)} holds lists or objects. {listing(sheet.columns)} "
-        "Name a plain --user-column and --item-column, or give each event a row with a query such as "
-        f'--sql "SELECT * EXCLUDE ({name}), unnest({name}, recursive := true) FROM log".'
-    )
+    query = f"SELECT * EXCLUDE ({name}), unnest({name}, recursive := true) FROM log"
+    advice = f'Name a plain --user-column and --item-column, or give each event a row: --sql "{query}".'
+    return column_error(sheet.name, sheet.columns, [(f"nested lists or objects in {shown(name)}", advice)])
