@@ -6,6 +6,10 @@ import numpy as np
 
 from indicator.core.arrays import Floats, Ints
 
+DIMENSIONS = 48
+"""Of an item's vector, which ends its row of `Model.traits`."""
+TASTE = slice(1, 7)
+"""The traits whose mean over a history describes its user."""
 STEPS_PER_OCTAVE, BYTE_OF_ONE = 12, 180
 SIGNAL_VALUES = np.append(0, 2 ** ((np.arange(1, 256) - BYTE_OF_ONE) / STEPS_PER_OCTAVE)).astype(np.float32)
 """What each byte of `Model.signals` stands for: 0, then a logarithmic scale from 0.00003 to 76."""

@@ -37,8 +37,12 @@ def windowed(histories: Histories, manifest: Manifest, settings: QuerySettings) 
 
 def seen(histories: Histories, manifest: Manifest, settings: QuerySettings) -> Ragged:
     """What `exclude_seen` leaves out."""
+    return histories.items_of(seen_actions(manifest, settings))
+
+
+def seen_actions(manifest: Manifest, settings: QuerySettings) -> tuple[str, ...]:
     named = settings.exclude_seen
-    return histories.items_of((manifest.primary,) if named is True else named or ())
+    return (manifest.primary,) if named is True else named or ()
 
 
 def probed(index: Index, terms: Terms, probe: int | None) -> Mask | None:
@@ -66,24 +70,26 @@ def places(times: Ints, offsets: Ints) -> tuple[Ints, Ints]:
     return edges[:-1].repeat(sizes) - row_start, edges[1:].repeat(sizes) - row_start
 
 
-def recency_weights(starts: Ints, stops: Ints, recent: Window, decay: float) -> Floats:
-    """Place r, from 1, is worth r ** -decay up to place `recent`, and nothing after it.
+def recency_weights(starts: Ints, stops: Ints, recent: Window, decays: tuple[float, ...]) -> Floats:
+    """Items down, decays across. Place r, from 1, is worth r ** -decay up to place `recent`, then 0.
 
     Items of one moment share the worth of the places that they fill.
 
-    >>> recency_weights(*places(np.array([9, 5, 5, 1]), np.array([0, 4])), recent=2, decay=1).tolist()
+    >>> starts, stops = places(np.array([9, 5, 5, 1]), np.array([0, 4]))
+    >>> recency_weights(starts, stops, recent=2, decays=(1,)).ravel().tolist()
     [1.0, 0.25, 0.25, 0.0]
     """
-    worth_up_to = _worth_up_to(1 << int(stops.max(initial=1)).bit_length(), recent, decay)
-    return (worth_up_to[stops] - worth_up_to[starts]) / (stops - starts)
+    worth_up_to = _worth_up_to(1 << int(stops.max(initial=1)).bit_length(), recent, decays)
+    return (worth_up_to.take(stops, axis=0) - worth_up_to.take(starts, axis=0)) / (stops - starts)[:, None]
 
 
 @lru_cache(256)
-def _worth_up_to(size: int, recent: Window, decay: float) -> Floats:
-    worth = np.arange(1.0, size + 1) ** -decay
+def _worth_up_to(size: int, recent: Window, decays: tuple[float, ...]) -> Floats:
+    worth = np.zeros((size + 1, len(decays)))
+    worth[1:] = np.arange(1.0, size + 1)[:, None] ** -np.array(decays)
     if recent != "all":
-        worth[recent:] = 0
-    return np.concatenate(([0], worth.cumsum()))
+        worth[recent + 1 :] = 0
+    return worth.cumsum(axis=0)
 
 
 def _weighed(
@@ -96,7 +102,7 @@ def _weighed(
 ) -> tuple[Ints, Floats, Mask | None]:
     """The block and weight of each item that counts, and which items those are unless all do."""
     action = rows_of(offsets) % len(blocks)
-    worth = recency_weights(*places(times, offsets), recent, decay)
+    worth = recency_weights(*places(times, offsets), recent, (decay,))[:, 0]
     block, weight = np.array(blocks, np.int32)[action], (np.array(weights)[action] * worth).astype(np.float32)
     used = weight > 0
     return (block, weight, None) if used.all() else (block[used], weight[used], used)

@@ -39,8 +39,7 @@ class Log:
 class Engine(Protocol):
     """Runs functions over the log, a share of the users at a time."""
 
-    @property
-    def log(self) -> Log: ...
+    log: Log
 
     def narrowed(self, keep: Callable[[Share], Share]) -> Self:
         """An engine over what `keep` leaves of each share. Its `log` still describes the whole."""

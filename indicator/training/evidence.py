@@ -64,9 +64,9 @@ class Evidence:
 
         windowed = engine.narrowed(partial(tallies.within, self._days_ago(settings.window_days)))
         self.capped = windowed.total(partial(tallies.over_the_cap, settings.max_items_per_user))
-        self._engine = windowed.narrowed(partial(tallies.capped, settings.max_items_per_user))
-        self.users = int(self._engine.total(tallies.users)["users"])
-        self.users_by_item = self._engine.total(partial(tallies.users_by_item, self._items))
+        self.engine = windowed.narrowed(partial(tallies.capped, settings.max_items_per_user))
+        self.users = int(self.engine.total(tallies.users)["users"])
+        self.users_by_item = self.engine.total(partial(tallies.users_by_item, self._items))
         self.buyers = self.users_by_item[self.primary]
         if not self.buyers.any():
             raise IndicatorError(
@@ -82,7 +82,7 @@ class Evidence:
         for action, totals in self.users_by_item.items():
             self._progress("Finding the indicators of %r among %s users", action, f"{self.users:,}")
             kernel = partial(top_indicators, column_totals=totals, users=self.users, cut=self.cut(action))
-            scores[action] = self._engine.rows(
+            scores[action] = self.engine.rows(
                 partial(spans.whole_lists, self.primary, action, self._items), kernel
             )
             if not self._settings.plain:
@@ -94,7 +94,13 @@ class Evidence:
         self._progress("Finding the neighbours of %r", action)
         cut = self.cut(action)
         kernel = partial(top_neighbours, factors=factors, k=cut.k, diagonal=cut.diagonal)
-        return in_order(self._engine.rows(partial(spans.nearby, action, self.primary, self._items), kernel))
+        return in_order(self.engine.rows(partial(spans.nearby, action, self.primary, self._items), kernel))
+
+    def successors(self, action: str) -> csr_array:
+        """History items of an action down, and across, how often each of the primary's comes right after."""
+        cut = self.cut(action)
+        kernel = partial(top_neighbours, factors=np.ones(self._items), k=cut.k, diagonal=cut.diagonal)
+        return in_order(self.engine.rows(partial(spans.following, action, self.primary, self._items), kernel))
 
     @cached_property
     def regression(self) -> csr_array:
@@ -107,13 +113,13 @@ class Evidence:
         column = np.full(self._items, -1, np.int32)
         column[best_sellers] = np.arange(len(best_sellers))
         scale = np.inf if days is None else days * DAY
-        found = self._engine.total(partial(regression.gram, self.primary, column, self.log.last_time, scale))
+        found = self.engine.total(partial(regression.gram, self.primary, column, self.log.last_time, scale))
         return regression.fitted(found["gram"], best_sellers, self.indicators[self.primary])
 
     def popular(self, days: float | None) -> Ints:
         if days is None:
             return self.buyers
-        lately = self._engine.narrowed(partial(tallies.within, self._days_ago(days)))
+        lately = self.engine.narrowed(partial(tallies.within, self._days_ago(days)))
         return lately.total(partial(tallies.users_by_item, self._items))[self.primary]
 
     @cached_property
@@ -121,7 +127,7 @@ class Evidence:
         """How far back from the log's end the latest 3% of the primary action's events reach."""
         first, last = self.log.first_time, self.log.last_time
         width = (last - first) // tallies.TIME_BINS + 1
-        events = self._engine.total(partial(tallies.times, self.primary, first, width))["events"]
+        events = self.engine.total(partial(tallies.times, self.primary, first, width))["events"]
         start = first + width * int(np.searchsorted(np.cumsum(events), (1 - RECENT_SHARE) * events.sum()))
         # Where the last moment alone holds that share, the rest of the log must still count.
         return max(last - start, RECENT_SHARE * (last - first) / 10, 1) / DAY
@@ -132,7 +138,7 @@ class Evidence:
         shares = {}
         for action, totals in self.users_by_item.items():
             if action != self.primary:
-                found = self._engine.total(partial(tallies.overlap, self.primary, action, self._items))
+                found = self.engine.total(partial(tallies.overlap, self.primary, action, self._items))
                 chance = np.sum(self.buyers / self.buyers.sum() * totals / max(1, totals.sum()))
                 shares[action] = float((found["same"] - found["pairs"] * chance) / self.buyers.sum())
         return shares
@@ -142,7 +148,7 @@ class Evidence:
         if days is not None:
             self._require_times()
         scale = max(1, round((days or self.usual_days) * DAY)) if self.log.timed else 1
-        found = self._engine.total(
+        found = self.engine.total(
             partial(tallies.recent, self.primary, self._items, self.log.last_time, scale)
         )
         faded = found["faded"] / tallies.WHOLE if self.log.timed else self.buyers.astype(np.float64)

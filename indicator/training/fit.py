@@ -16,6 +16,7 @@ from indicator.training.evidence import Evidence
 from indicator.training.placements.blocks import with_placements
 from indicator.training.placements.new_items import with_titles
 from indicator.training.placements.variants import on_products
+from indicator.training.ranker.learn import equipped, learn
 from indicator.training.signals import all_signals, plain_signals
 
 LARGEST_WEIGHT = 1e6
@@ -28,8 +29,9 @@ def fit(engine: Engine, settings: Settings, *, items: Items | None = None, quiet
     """`items` is the catalogue."""
     if settings.training.group_by:
         engine = on_products(engine, items, settings.training.group_by)
+    learned = learn(engine, settings, model_of)
     evidence = Evidence(engine, settings.training, quiet=quiet)
-    model = model_of(evidence, settings)
+    model = equipped(model_of(evidence, settings), evidence, learned)
     return with_titles(with_placements(model, evidence, engine), items or {})
 
 

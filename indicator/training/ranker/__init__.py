@@ -1,0 +1,1 @@
+"""Learn the ranker from earlier cuts of the log."""

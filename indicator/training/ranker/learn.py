@@ -1,0 +1,133 @@
+"""Cut the log, gather examples, fit the network, and check it against the sum."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from indicator.core.arrays import Floats, Ints
+from indicator.data.cases import average_precision
+from indicator.errors import IndicatorError
+from indicator.model.manifest import Check
+from indicator.model.model import Model
+from indicator.model.network import Network
+from indicator.serving.memory.index import MemoryIndex
+from indicator.serving.pipeline import lists_for, query_chunks, question_of
+from indicator.serving.plan import Plan
+from indicator.serving.rules import Order
+from indicator.settings import Settings
+from indicator.training.engine import Engine
+from indicator.training.evidence import Evidence, primary_action
+from indicator.training.ranker.cuts import cuts_of
+from indicator.training.ranker.descent import network_for
+from indicator.training.ranker.examples import Examples, K, Lesson, examples_of, lessons
+from indicator.training.ranker.links import signals_of
+from indicator.training.ranker.traits import traits_of
+
+log = logging.getLogger(__name__)
+
+FEWEST_EVENTS, FEWEST_EXAMPLES, FEWEST_RETURNING = 10_000, 300, 20
+MOST_CUTS, EVENTS_IN_ALL_CUTS = 4, 6_000_000
+"""Several periods keep the ranker from learning one period's fashions, but each costs a training."""
+QUERIES_PER_CUT = 4_000
+FADING = 0.7
+"""What an earlier cut's examples count, against the next cut's."""
+CHECKED_SHARE = 0.2
+CLEARLY = 2.0
+"""Standard errors."""
+
+
+class Learned(NamedTuple):
+    network: Network
+    check: Check
+
+
+def learn(
+    engine: Engine, settings: Settings, model_of: Callable[[Evidence, Settings], Model]
+) -> Learned | None:
+    """None if the settings want no ranker, or the log has no times or is too small to learn from."""
+    training = settings.training
+    if training.plain or not training.ranker or not engine.log.timed or engine.log.events < FEWEST_EVENTS:
+        return None
+    primary = primary_action(engine.log.actions, training.primary)
+    settings = settings.but(training=training.without("clusters"), query=settings.query.without("probe"))
+    examples: list[Examples] = []
+    checked: tuple[Model, Lesson] | None = None
+    # Threads in BLAS could change the last bits of a sum, and so the model.
+    with threadpool_limits(1, "blas"):
+        for age, cut in enumerate(
+            cuts_of(engine, primary, min(MOST_CUTS, max(1, EVENTS_IN_ALL_CUTS // engine.log.events)))
+        ):
+            asked = list(lessons(cut.sample, cut.time, primary, settings.query, QUERIES_PER_CUT))
+            if len(np.unique(asked[0].cases.user)) < FEWEST_RETURNING:
+                continue
+            log.info("Learning the ranker from the log's first %s events", f"{cut.before.log.events:,}")
+            try:
+                evidence = Evidence(cut.before, settings.training, quiet=True)
+            except IndicatorError:  # the primary action had not begun; any other cause stops the main fit too
+                break
+            model = with_features(model_of(evidence, settings), evidence)
+            if checked is None:
+                is_checked = np.random.default_rng(0).random(len(cut.sample.users)) < CHECKED_SHARE
+                checked = model, asked[0].of_users(is_checked)
+                asked = [lesson.of_users(~is_checked) for lesson in asked]
+            index = MemoryIndex(model)
+            found = (part for lesson in asked for part in examples_of(index, lesson))
+            examples += [part._replace(gains=part.gains * FADING**age) for part in found]
+        if (
+            checked is None
+            or not checked[1].cases
+            or sum(len(part.offsets) - 1 for part in examples) < FEWEST_EXAMPLES
+        ):
+            return None
+        network = network_for(examples)
+        return Learned(network, _check(network, *checked))
+
+
+def equipped(model: Model, evidence: Evidence, learned: Learned | None) -> Model:
+    """The model with the ranker's check and, unless that was clearly worse than the sum, with the ranker."""
+    if learned is None:
+        return model
+    model = replace(model, manifest=model.manifest.model_copy(update={"check": learned.check}))
+    if not learned.check.kept:
+        return model
+    with threadpool_limits(1, "blas"):
+        return replace(with_features(model, evidence), network=learned.network)
+
+
+def with_features(model: Model, evidence: Evidence) -> Model:
+    return replace(model, signals=signals_of(model.weights, evidence), traits=traits_of(evidence))
+
+
+def _check(network: Network, model: Model, lesson: Lesson) -> Check:
+    assumed = Check(queries=len(lesson.cases), ranker=0, sum=0, trending=0, kept=True)
+    index = MemoryIndex(
+        replace(model, network=network, manifest=model.manifest.model_copy(update={"check": assumed}))
+    )
+    silent = dict.fromkeys(model.manifest.actions, 0.0)
+    ranked, summed, trending = (
+        _precisions(index, lesson._replace(settings=lesson.settings.but(**changes)))
+        for changes in ({"rerank": True}, {"rerank": False}, {"weights": silent})
+    )
+    # A user's queries are alike, so the standard error comes from each user's total.
+    _, user = np.unique(lesson.cases.user, return_inverse=True)
+    gains = np.bincount(user, ranked - summed)
+    kept = gains.mean() >= -CLEARLY * gains.std() / np.sqrt(len(gains))
+    figures = {"ranker": ranked.mean(), "sum": summed.mean(), "trending": trending.mean()}
+    return Check(
+        queries=len(ranked), kept=bool(kept), **{name: round(float(one), 6) for name, one in figures.items()}
+    )
+
+
+def _precisions(index: MemoryIndex, lesson: Lesson) -> Floats:
+    plan = Plan(lesson.settings, Order("trending"), K)
+
+    def of_chunk(rows: Ints) -> Floats:
+        cases = lesson.cases.take(rows)
+        lists = lists_for(index, question_of(index, cases.histories, plan), plan)
+        return average_precision(cases.hits_in(lists.items), cases.relevant.lengths, K)
+
+    return np.concatenate(list(map(of_chunk, query_chunks(lesson.cases.lengths, index, plan))))
