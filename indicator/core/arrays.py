@@ -44,7 +44,8 @@ def ranges(starts: Ints, stops: Ints) -> Ints:
     """`arange(start, stop)` for each pair, end to end."""
     lengths = stops - starts
     offsets = offsets_of(lengths)
-    return np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(lengths)
+    places: Ints = np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(lengths)
+    return places
 
 
 def taken(offsets: Ints, rows: Ints) -> tuple[Ints, Ints]:
