@@ -118,7 +118,7 @@ def naive_weights(times, recent, decay):
     return weights
 
 
-def naive_scores(model, histories, recent="all", decay=0.6, weights=None):
+def naive_scores(model, histories, recent="all", decay=0.6, weights=None, exclude_seen=True):
     """Item -> score, from action -> item -> time, as a dense product."""
     dense, size = model.weights.toarray().astype(float), len(model.items)
     totals = [0.0] * size
@@ -127,7 +127,7 @@ def naive_scores(model, histories, recent="all", decay=0.6, weights=None):
             if item in model.items:
                 row = dense[block * size + model.items.index(item)]
                 totals = totals + weight * (weights or {}).get(action, 1) * row
-    seen = histories.get(model.manifest.primary, {})
+    seen = histories.get(model.manifest.primary, {}) if exclude_seen else {}
     return {
         item: total * model.manifest.unit
         for item, total in zip(model.items, totals, strict=True)

@@ -4,11 +4,13 @@ import logging
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
 import indicator
 from indicator.cli import options
+from indicator.cli.list_options import with_list_options
 from indicator.cli.options import INPUT, with_settings
+from indicator.errors import IndicatorError
 from indicator.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -17,18 +19,23 @@ app = Typer()
 
 @app.command()
 @with_settings(**INPUT)
+@with_list_options
 def batch(
     target: options.Target,
-    histories: options.Events,
     out: Annotated[Path, Option(help="A .csv or .parquet file.")],
     settings: Settings,
-    k: options.Count = 10,
-    recent: options.Recent = None,
-    probe: options.Probe = None,
+    keywords: dict[str, Any],
+    histories: Annotated[
+        list[str] | None, Argument(help="Files, folders or globs of events.", show_default=False)
+    ] = None,
+    stored: Annotated[
+        bool, Option("--stored", help="Take the target's own users, with their recorded events.")
+    ] = False,
 ) -> None:
-    """Recommend for every user of a log of histories."""
-    window: Any = recent
-    users = indicator.batch(target, histories, out, k=k, recent=window, probe=probe, config=settings)
+    """Recommend for every user of a log of histories, or of the target."""
+    if not histories and not stored:
+        raise IndicatorError("Name a log of histories, or pass --stored for the target's own users.")
+    users = indicator.batch(target, histories or None, out, stored=stored, config=settings, **keywords)
     log.info("Wrote the lists of %s users to %s", f"{users:,}", out)
 
 

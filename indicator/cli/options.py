@@ -64,14 +64,19 @@ def with_settings(
             options = {name: arguments.pop(name) for name in kinds}
             command(**arguments, settings=load(config).with_options(**options))
 
-        own = [one for one in inspect.signature(command).parameters.values() if one.name != "settings"]
         added = [_parameter("config", str, Option(help="A TOML file of settings. Options override it."))]
         added += [_parameter(name, kind, _option(name)) for name, kind in kinds.items()]
-        run.__dict__["__signature__"] = inspect.Signature(own + added)
-        run.__annotations__ = {one.name: one.annotation for one in own + added}
-        return run
+        return with_parameters(run, command, "settings", added)
 
     return decorate
+
+
+def with_parameters(run: Command, command: Command, made: str, added: list[inspect.Parameter]) -> Command:
+    """Show Typer the command's parameters, with the added ones in place of the one that `run` makes."""
+    own = [one for one in inspect.signature(command).parameters.values() if one.name != made]
+    run.__dict__["__signature__"] = inspect.Signature(own + added)
+    run.__annotations__ = {one.name: one.annotation for one in own + added}
+    return run
 
 
 def pair(text: str, forms: str = "NAME=VALUE") -> tuple[str, str]:

@@ -9,6 +9,7 @@ from indicator.client.connection import Connection
 from indicator.core.arguments import Id, as_id, as_ids
 from indicator.core.vocabulary import Value
 from indicator.errors import IndicatorError
+from indicator.serving.index import Index
 from indicator.settings import Config, Settings
 from indicator.targets import catalogue, feeds
 from indicator.targets.feeds import Feed, FeedResult
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 
 class ItemMethods(Connection):
     def hide(self, item: Id | Iterable[Id]) -> None:
-        """Stop recommending one item or several. An unknown id is hidden too, with a logged warning."""
+        """Stop recommending one item or several, or a product's variants. An unknown id is hidden too."""
         self._set_hidden(as_ids(item, "item"), hidden=True)
 
     def show(self, item: Id | Iterable[Id]) -> None:
@@ -70,7 +71,12 @@ class ItemMethods(Connection):
         return {item: catalogue.properties_in(document) for item, document in documents.items()}
 
     def _set_hidden(self, items: Sequence[str], hidden: bool) -> None:
-        self._target.index()
+        def with_variants(index: Index) -> list[str]:
+            index = index.for_batch()
+            return index.ids(index.variants(index.numbers(items)).values)
+
+        if self._target.index().generation.manifest.training.group_by:
+            items = list(dict.fromkeys([*items, *self._on_serving(with_variants)]))
         catalogue.set_hidden(self._target.catalogue, items, hidden)
         self._target.items_changed(items)
         if unknown := feeds.unknown(self._target, items):

@@ -1,6 +1,6 @@
 """The histories that are queried, as arrays: the H of r = [B'B]H."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple, TypeVar
 
@@ -29,16 +29,28 @@ class Histories(NamedTuple):
     @classmethod
     def of(cls, history: History, number: Callable[[list[str]], Ints], *, timed: bool) -> "Histories":
         """A batch of one. `number` turns ids into items."""
+        return cls.of_rows(tuple(history), history.values(), number, timed=timed)
+
+    @classmethod
+    def of_rows(
+        cls,
+        actions: tuple[str, ...],
+        rows: Collection[Mapping[str, list[int]]],
+        number: Callable[[list[str]], Ints],
+        *,
+        timed: bool,
+    ) -> "Histories":
+        """Each row has the times by item of one query's action."""
         ids: list[str] = []
         times: list[list[int]] = []
-        for by_item in history.values():
+        for by_item in rows:
             newest_first = sorted(by_item, key=by_item.__getitem__, reverse=True)
             ids += newest_first
             times += map(by_item.__getitem__, newest_first)
-        offsets = np.array([0, *accumulate(map(len, history.values()))])
+        offsets = np.array([0, *accumulate(map(len, rows))])
         earlier = Ragged.of([each[1:] for each in times]) if sum(map(len, times)) > len(times) else None
         latest = np.array([each[0] for each in times], np.int64)
-        return cls(tuple(history), offsets, number(ids), latest, earlier, timed)
+        return cls(actions, offsets, number(ids), latest, earlier, timed)
 
     @property
     def queries(self) -> int:

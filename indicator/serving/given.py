@@ -16,7 +16,7 @@ from indicator.serving.index import Candidates, Index, Lists
 from indicator.serving.pipeline import Question, is_ranked, with_pins
 from indicator.serving.plan import Plan
 
-FADING = 3.0
+FADING = 1.0
 """Without a ranker, the user's oldest purchase counts e ** -FADING as much as their latest."""
 
 
@@ -28,30 +28,47 @@ def listed(
     Only the request's own rules take an item out.
     """
     items = index.numbers(ids)
-    boosts = index.offers(items, plan.rules).boosts
-    scores = _by_ranker(index, question, plan, items) if is_ranked(index, plan) else None
+    products, boosts = index.products(items), index.offers(items, plan.rules).boosts
+    scores = _by_ranker(index, question, plan, products) if is_ranked(index, plan) else None
     if scores is None:
-        scores = index.sums(question.queries.terms, items)
+        scores = index.sums(question.queries.terms, products)
     scores = scores * boosts
     order = np.lexsort((-np.where(boosts > 0, boosts, 1) * (scores == 0), -scores))
     if plan.rules.required or plan.rules.forbidden:
         order = order[boosts[order] > 0]
-    return _finished([ids[place] for place in order.tolist()], scores[order], plan, lookup)
+    absent = {*plan.exclude, *plan.pins}
+    places = [place for place in order.tolist() if ids[place] not in absent]
+    return _finished([ids[place] for place in places], scores[places], plan, lookup)
 
 
 def bought(
     index: Index, histories: Histories, question: Question, plan: Plan, lookup: Lookup
 ) -> tuple[list[str], Lists]:
-    """The items of the primary action that are available. Equal scores are ordered by id."""
-    primary = (index.generation.manifest.primary,)
-    items = question.histories.items_of(primary).values
-    scores = _by_ranker(index, question, plan, items) if is_ranked(index, plan) else None
+    """The items of the primary action that are available. Equal scores are ordered by id.
+
+    A product comes as the available variant that the user bought last.
+    """
+    primary = index.generation.manifest.primary
+    products = question.histories.items_of([primary]).values
+    scores = _by_ranker(index, question, plan, products) if is_ranked(index, plan) else None
     if scores is None:
-        scores = _faded_counts(question.histories, primary[0])
-    scores = scores * index.offers(items, plan.rules).boosts
-    shown = scores.nonzero()[0]
-    best = sorted(zip((-scores[shown]).tolist(), index.ids(items[shown]), strict=True))
-    return _finished([item for _, item in best], -np.array([score for score, _ in best]), plan, lookup)
+        scores = _faded_counts(question.histories, primary)
+    waiting = dict(zip(products.tolist(), scores.tolist(), strict=True))
+    for product in question.queries.excluded.values.tolist():
+        waiting.pop(product, None)
+
+    items = histories.items_of([primary]).values
+    shown, boosts = index.offers(items, plan.rules)
+    items, shown, boosts = items[boosts > 0], shown[boosts > 0], boosts[boosts > 0]
+    found = {
+        item: waiting.pop(product) * boost
+        for item, product, boost in zip(
+            index.ids(shown), index.products(items).tolist(), boosts.tolist(), strict=True
+        )
+        if product in waiting
+    }
+    ids = sorted(found, key=lambda item: (-found[item], item))
+    return _finished(ids, np.array([found[item] for item in ids]), plan, lookup)
 
 
 def _by_ranker(index: Index, question: Question, plan: Plan, items: Ints) -> Floats | None:
@@ -80,12 +97,10 @@ def _faded_counts(histories: Histories, action: str) -> Floats:
 
 
 def _finished(ids: list[str], scores: Floats, plan: Plan, lookup: Lookup) -> tuple[list[str], Lists]:
-    """Apply the exclusions, caps and pins to items in their order."""
-    absent = set(plan.exclude)
-    places = np.array([place for place, item in enumerate(ids) if item not in absent], int)
-    if plan.caps:
-        caps = Caps(plan.caps, lookup, taken=list(plan.pins))
-        places = places[caps.admitted([ids[place] for place in places.tolist()])]
+    """Apply the caps and pins to items in their order."""
+    places = (
+        Caps(plan.caps, lookup, taken=list(plan.pins)).admitted(ids) if plan.caps else list(range(len(ids)))
+    )
     places = places[: plan.depth]
     lists = Lists.empty(1, plan.depth)
     lists.items[0, : len(places)], lists.scores[0, : len(places)] = places, scores[places]

@@ -101,8 +101,8 @@ def _with_reasons(hits: Sequence[Hit], index: Index, question: Question) -> list
         return list(hits)
     terms, histories = question.queries.terms, question.histories
     actions = histories.spread(np.array(histories.actions))
-    reasons = {}
-    for item, weights in zip(matched, _columns(index, terms, index.numbers(matched)), strict=True):
+    products, reasons = index.products(index.numbers(matched)), {}
+    for item, weights in zip(matched, _columns(index, terms, products), strict=True):
         given = weights * terms.weight
         linked = given.nonzero()[0]
         shares = given[linked] / given.sum()

@@ -70,6 +70,7 @@ class Offers(NamedTuple):
     """What may be shown for each of some items."""
 
     items: Ints
+    """The item itself or, for a product, its variant with the highest boost and then the lowest id."""
     boosts: Floats
     """0 for an item that is unknown, unavailable or against the rules."""
 
@@ -103,6 +104,12 @@ class Index(Protocol):
         """Queries down: the first items of all clusters."""
 
     def offers(self, items: Ints, rules: Rules) -> Offers: ...
+
+    def products(self, items: Ints) -> Ints:
+        """Each variant's product, and any other item itself. Terms, exclusions and searches use products."""
+
+    def variants(self, products: Ints) -> Ragged:
+        """Each product's variants, available or not, by id."""
 
     def sums(self, terms: Terms, items: Ints) -> Floats:
         """One query's score for each of these items, before any rule."""

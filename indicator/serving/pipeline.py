@@ -1,6 +1,7 @@
 """Histories -> lists. A request is a batch of one.
 
-history, cut to `recent` -> q -> candidates -> the ranker -> further matches -> backfill -> caps -> pins
+history, cut to `recent` -> q -> candidates -> the ranker -> further matches -> backfill
+    -> each product's variant -> caps -> pins
 """
 
 from collections.abc import Iterable
@@ -16,6 +17,7 @@ from indicator.serving.index import Index, Lists, Queries
 from indicator.serving.plan import Plan
 from indicator.serving.query import probed, seen, windowed
 from indicator.serving.stand_ins import stand_ins
+from indicator.serving.variants import of_products
 
 WORK_PER_CHUNK, WORK_OF_RANKING = 60_000, 600
 """In history items."""
@@ -42,9 +44,12 @@ def answered(index: Index, histories: Histories, plan: Plan, lookup: Lookup) -> 
 
 def question_of(index: Index, histories: Histories, plan: Plan) -> Question:
     manifest, settings = index.generation.manifest, plan.settings
+    if manifest.training.group_by:
+        histories = of_products(histories, index.products(histories.item))
     excluded = seen(histories, manifest, settings)
-    if plan.exclude:
-        excluded = excluded.beside(Ragged.repeated(index.numbers(plan.exclude), histories.queries))
+    if plan.exclude or plan.pins:
+        named = index.products(index.numbers([*plan.exclude, *plan.pins]))
+        excluded = excluded.beside(Ragged.repeated(named, histories.queries))
     histories, terms = windowed(histories, manifest, settings)
     if plan.block is not None:
         terms = terms._replace(block=np.full_like(terms.block, plan.block))
@@ -59,7 +64,11 @@ def lists_for(index: Index, question: Question, plan: Plan, lookup: Lookup | Non
         head = ranker.ranked(index, question.histories, queries, plan)
     if plan.caps and lookup:
         return _capped(index, queries, head, plan, lookup)
-    return continued(index, queries, head, plan)
+    lists = continued(index, queries, head, plan)
+    if index.generation.manifest.training.group_by:
+        is_set = lists.items != NOTHING
+        lists.items[is_set] = index.offers(lists.items[is_set], queries.rules).items
+    return lists
 
 
 def query_chunks(lengths: Ints, index: Index, plan: Plan) -> list[Ints]:
@@ -121,14 +130,16 @@ def _capped(index: Index, queries: Queries, head: ranker.Ranked | None, plan: Pl
     """Pass over each hit that would exceed the cap on one of its values."""
     lists = Lists.empty(queries.size, plan.depth)
     page = plan._replace(depth=2 * plan.depth + (head.lists.items.shape[1] if head else 0))
+    has_variants = index.generation.manifest.training.group_by is not None
     first_pages = continued(index, queries, head, page)
     for row, (items, scores) in enumerate(zip(*first_pages, strict=True)):
         caps, rows = Caps(plan.caps, lookup, taken=list(plan.pins)), np.array([row])
         query = queries.take(rows)
         while True:
             found = items[items != NOTHING]
-            kept = caps.admitted(index.ids(found))
-            _append(lists, rows, found[None, kept], scores[None, kept])
+            shown = index.offers(found, query.rules).items if has_variants else found
+            kept = caps.admitted(index.ids(shown))
+            _append(lists, rows, shown[None, kept], scores[None, kept])
             if lists.items[row, -1] != NOTHING or len(found) < page.depth:
                 break
             # Forbidding the full values lets the index skip them, so each round brings a new hit.

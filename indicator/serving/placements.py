@@ -15,6 +15,7 @@ from indicator.serving.index import Index
 from indicator.serving.pipeline import answered, question_of
 from indicator.serving.plan import Plan
 from indicator.serving.request import (
+    MAX_SEARCH_BOOSTS,
     BuyAgain,
     ForUser,
     FromAllItems,
@@ -82,9 +83,12 @@ def _buy_again(request: BuyAgain, context: Context) -> list[Hit]:
 
 def _rank(request: Rank, context: Context) -> list[Hit]:
     index, stored, settings, lookup = context
-    plan = Plan.of(request, index, settings.model_copy(update={"exclude_seen": False}))
+    unpinned = request.model_copy(update={"pin": None})
+    plan = Plan.of(unpinned, index, settings.model_copy(update={"exclude_seen": False}))
+    if request.pin:
+        pins = {item: position for item, position in request.pin.items() if item in request.items}
+        plan = plan.pinning(pins, index, as_named=True)
     question = question_of(index, _histories(index, stored, request), plan)
-    plan = plan._replace(pins={item: at for item, at in plan.pins.items() if item in request.items})
     ids, lists = given.listed(index, request.items, question, plan, lookup)
     return hits_of(index, question, lists, plan, request, lookup, among=ids)
 
@@ -94,7 +98,24 @@ def _search_boost(request: SearchBoost, context: Context) -> list[Hit]:
     shared = request.model_fields_set & Recommend.model_fields.keys()
     options = {"k": request.k, "backfill": "none", "exclude_seen": False}
     options |= {name: getattr(request, name) for name in shared}
-    return _recommend(Recommend.model_construct(None, **options), context)
+    hits = _recommend(Recommend.model_construct(None, **options), context)
+    return (
+        _for_every_variant(hits, context.source)
+        if context.source.generation.manifest.training.group_by
+        else hits
+    )
+
+
+def _for_every_variant(hits: Sequence[Hit], index: Index) -> list[Hit]:
+    """The shop's collection may hold products or variants."""
+    products = index.products(index.numbers([hit.item for hit in hits]))
+    variants = index.variants(products)
+    every = {
+        item: hit._replace(item=item)
+        for row, (hit, product) in enumerate(zip(hits, index.ids(products), strict=True))
+        for item in (product, *index.ids(variants.row(row)))
+    }
+    return list(every.values())[:MAX_SEARCH_BOOSTS]
 
 
 def _histories(index: Index, stored: History, request: ForUser) -> Histories:

@@ -27,7 +27,7 @@ class Plan(NamedTuple):
     caps: Mapping[str, int] = MappingProxyType({})
     """Property -> how many hits may share one of its values."""
     pins: Mapping[str, int] = MappingProxyType({})
-    """Item -> its position from 1, by position. These are available, and are among the excluded too."""
+    """Item -> its position from 1, by position. These are available."""
     block: int | None = None
     """The block of W that every term is in, if it is not that of the term's action."""
 
@@ -47,15 +47,22 @@ class Plan(NamedTuple):
         if request.exclude or without:
             plan = plan._replace(exclude=[*without, *(request.exclude or ())])
         if request.pin:
-            plan = plan._pinning(request.pin, index)
+            plan = plan.pinning(request.pin, index)
         if request.max_per:
             plan = plan._replace(
                 caps={known_property(kinds, name): cap for name, cap in request.max_per.items()}
             )
         return plan
 
-    def _pinning(self, wanted: Mapping[str, int], index: Index) -> "Plan":
-        named = sorted(wanted.keys() - set(self.exclude), key=wanted.__getitem__)
-        boosts = index.offers(index.numbers(named), self.rules).boosts
-        pins = {item: wanted[item] for item, boost in zip(named, boosts, strict=True) if boost}
-        return self._replace(pins=pins, exclude=[*self.exclude, *pins])
+    def pinning(self, wanted: Mapping[str, int], index: Index, *, as_named: bool = False) -> "Plan":
+        """With the pins that the rules allow. A product gets its best variant, unless `as_named`."""
+        named = sorted(wanted, key=wanted.__getitem__)
+        items = index.numbers([*named, *self.exclude])
+        products = index.products(items).tolist()
+        taken, pins = set(products[len(named) :]), {}
+        shown, boosts = index.offers(items[: len(named)], self.rules)
+        for place in boosts.nonzero()[0].tolist():
+            if products[place] not in taken:
+                taken.add(products[place])
+                pins[named[place] if as_named else index.ids(shown[[place]])[0]] = wanted[named[place]]
+        return self._replace(pins=pins)

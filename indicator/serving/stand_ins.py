@@ -20,7 +20,9 @@ def stand_ins(
     heaviest = np.sort(heaviest[terms.item[heaviest] != NOTHING])
     if not len(heaviest) or not index.lacks(terms.item):
         return None
-    ids = index.ids(terms.item[heaviest])
+    variants = index.variants(terms.item[heaviest])
+    described = [next(iter(variants.row(row)), item) for row, item in enumerate(terms.item[heaviest])]
+    ids = index.ids(np.array(described))
     properties = lookup(ids)
     counts, items, shares = np.zeros(len(terms.item), int), [], []
     for place, name in zip(heaviest, ids, strict=True):

@@ -7,6 +7,7 @@ from indicator.core.arguments import as_id
 from indicator.core.frozen import Frozen
 from indicator.core.vocabulary import normal_name
 from indicator.data.properties import AVAILABLE, Kind, as_property, kind_of
+from indicator.data.variants import product_named
 from indicator.errors import IndicatorError
 from indicator.targets import catalogue
 from indicator.targets.catalogue import KINDS, from_stored, is_same, to_stored, without
@@ -102,13 +103,16 @@ def _checked(store: Store, feed: Feed) -> tuple[dict[str, Document], dict[str, K
 
 def _unlisted(target: Target, feed: Feed, force: bool) -> list[str]:
     """The items on offer that a whole feed leaves out."""
-    catalogued, withdrawn = set(), set()
+    group_by = target.index().generation.manifest.training.group_by
+    catalogued, withdrawn, products = set(), set(), set()
     for item, document, _ in catalogue.changes(target.catalogue):
+        if group_by:
+            products.add(product_named(catalogue.properties_in(document).get(group_by)))
         if document.get("withdrawn"):
             withdrawn.add(item)
         elif catalogue.is_item(document):
             catalogued.add(item)
-    on_offer = (catalogued | target.offered()) - withdrawn
+    on_offer = (catalogued | (target.offered() - products)) - withdrawn
     # A model also knows products of long ago, so the catalogue is the better measure of a whole feed.
     expected = catalogued or on_offer
     missing = len(expected - feed.keys())

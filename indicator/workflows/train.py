@@ -9,6 +9,7 @@ from typing import Any
 
 from indicator.core.vocabulary import DAY, EPOCH, Items
 from indicator.data.events import Events
+from indicator.data.variants import checked_products
 from indicator.errors import IndicatorError
 from indicator.model.manifest import Generation
 from indicator.model.model import Model
@@ -67,10 +68,10 @@ def publish(
     opened = open_target(target, timeout=PUBLISHER_TIMEOUT, solr=settings.solr)
     listed = _catalogue(items, settings)
     logged = None if histories is None else OneShare(events_of(histories, settings))
-    if model.titles is None:
-        known = listed if opened.serving() is None else _with_stored(listed or {}, opened.catalogue)
-        model = with_titles(model, known or {})
-    return _publish(opened, model, logged, listed, force=force)
+    known = listed if opened.serving() is None else _with_stored(listed or {}, opened.catalogue)
+    if group_by := model.manifest.training.group_by:
+        checked_products(known, group_by)
+    return _publish(opened, with_titles(model, known or {}), logged, listed, force=force)
 
 
 def train_and_publish(

@@ -8,7 +8,9 @@
   <field name="shard" type="string" docValues="true"/>
   <field name="generation" type="string" docValues="true"/>
 
-  <!-- Not set on an item that came after the training. -->
+  <!-- With variants: the product by which a search collapses them. -->
+  <field name="product" type="string" indexed="true" docValues="true"/>
+  <!-- Not set on a variant, or on an item that came after the training. -->
   <field name="in_model" type="string" indexed="true" docValues="true"/>
   <!-- The item's column of W, and its words: "term|weight term|weight". Stored,
        or an atomic update would erase it. -->

@@ -76,3 +76,52 @@ def test_export_refuses_an_id_that_the_format_cannot_hold(tmp_path):
     with pytest.raises(indicator.IndicatorError, match="cannot hold the id 'size: a0'"):
         indicator.export(tmp_path / "shop", tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_stored_users_get_what_recommend_gives_with_their_recorded_events_and_any_rule(target, tmp_path):
+    items = [
+        {"item": f"{letter}{digit}", "tags": [letter, "all"], "price": digit, "source": f"farm {digit % 4}"}
+        for letter in "abcdef"
+        for digit in range(10)
+    ]
+    publish(target, shop_rows(users=60, actions=("purchase", "view")), pyarrow.Table.from_pylist(items))
+    shop = client(target)
+    shop.record([("u0", "b1"), ("newcomer", "c1", "wish"), ("visitor", "d1")])
+    shop.merge("visitor", into="u1")
+    shop.forget("u2")
+    options = {
+        "k": 4,
+        "offset": 1,
+        "where": {"price": {"min": 1}},
+        "boost": {"tags": {"e": 5}},
+        "max_per": {"source": 2},
+        "pin": {"f3": 3},
+        "exclude_seen": ["view"],
+        "properties": ["price", "tags", "source"],
+    }
+    assert indicator.batch(target, out=tmp_path / "out.parquet", stored=True, **options) == 60
+    rows = pyarrow.parquet.read_table(tmp_path / "out.parquet").to_pylist()
+    assert {row["user"] for row in rows} == {"newcomer", *(f"u{n}" for n in range(60))} - {"u2"}
+    for user in "u0", "u1", "u3", "newcomer":
+        assert [row for row in rows if row["user"] == user] == [
+            {
+                "user": user,
+                "rank": rank,
+                "item": hit.item,
+                "score": pytest.approx(hit.score, rel=1e-4),
+                "source": hit.source,
+                "price": hit.properties["price"],
+                "tags": "|".join(hit.properties["tags"]),
+                "item_source": hit.properties["source"],
+            }
+            for rank, hit in enumerate(shop.recommend(user, **options), 2)
+        ]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"explain": True}, "'explain'"), ({"user": "u1"}, "Unknown option 'user'"), ({"stored": True}, "not both")],
+)
+def test_batch_refuses_what_it_cannot_honour(tmp_path, options, message):
+    with pytest.raises(indicator.IndicatorError, match=message):
+        indicator.batch(tmp_path / "shop", table([("u", "a0")]), tmp_path / "out.csv", **options)

@@ -7,10 +7,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from indicator.core.arrays import Floats, Ints, Mask
+from indicator.core.arrays import NOTHING, Floats, Ints, Mask
 from indicator.core.forking import fork_safe_lock
 from indicator.data.properties import AVAILABLE, EXPIRES, Facets
+from indicator.data.variants import product_in
 from indicator.model.model import Model
+from indicator.serving.index import Offers
 from indicator.serving.rules import Condition, Order, Rules, unavailable
 
 CACHED_RULES = 32
@@ -22,31 +24,53 @@ class Filters:
     def __init__(self, model: Model) -> None:
         self.items = list(model.items)
         self.row = {item: row for row, item in enumerate(self.items)}
+        self.product: Ints = np.full(len(self.items), NOTHING, np.int32)
+        """Each variant's product."""
+        self._variants: defaultdict[int, set[int]] = defaultdict(set)
+        self._group_by = model.manifest.training.group_by
         self._model = model
         self._facets: dict[int, Facets] = {}
         self._tagged: defaultdict[str, set[int]] = defaultdict(set)
         self._numbers: dict[str, Floats] = {}
         self._offered = model.offered.copy()
-        self._by_id: Ints = np.arange(len(self.items))
+        self._rows: Ints = np.arange(len(self.items), dtype=np.int32)
+        self._by_id = self._rows
         self._lock = fork_safe_lock()
-        self._factors: Callable[[Rules, int], Floats] = lru_cache(CACHED_RULES)(self._find_factors)
-        self._ordered: Callable[[Rules, int, Order], Ints] = lru_cache(CACHED_RULES)(self._find_order)
+        self._forget()
 
     def update(self, changed: Mapping[str, Facets]) -> None:
         with self._lock:
-            self._add([item for item in changed if item not in self.row])
+            named = {}
+            if self._group_by:
+                named = {item: product_in(facets, self._group_by) for item, facets in changed.items()}
+            self._add(
+                [item for item in dict.fromkeys([*changed, *named.values()]) if item and item not in self.row]
+            )
             for item, facets in changed.items():
                 self._set(self.row[item], facets)
-            self._factors = lru_cache(CACHED_RULES)(self._find_factors)
-            self._ordered = lru_cache(CACHED_RULES)(self._find_order)
+            for item, product in named.items():
+                self._set_product(self.row[item], self.row[product] if product else NOTHING)
+            self._forget()
 
     def factors(self, rules: Rules) -> Floats:
-        """Each item's float32 boost, or 0 if it may not be recommended now."""
-        return self._factors(rules, self._second())
+        """Each item's float32 boost, or 0 if it may not be shown now. Variants count for their product."""
+        return self._allowed(rules, self._second())[0]
+
+    def offers(self, rules: Rules) -> Offers:
+        """For every item."""
+        return self._allowed(rules, self._second())[1]
+
+    def variants(self, product: int) -> list[int]:
+        with self._lock:
+            return sorted(self._variants.get(product, ()), key=self.items.__getitem__)
 
     def ordered(self, rules: Rules, order: Order) -> Ints:
         """The rows that may be recommended now, in an order of backfill."""
         return self._ordered(rules, self._second(), order)
+
+    def _forget(self) -> None:
+        self._allowed: Callable[[Rules, int], tuple[Floats, Offers]] = lru_cache(CACHED_RULES)(self._allow)
+        self._ordered: Callable[[Rules, int, Order], Ints] = lru_cache(CACHED_RULES)(self._find_order)
 
     def _second(self) -> int:
         """The clock, held still while no item has dates, so that the caches last."""
@@ -58,6 +82,8 @@ class Filters:
         self.row |= {item: row for row, item in enumerate(items, len(self.items))}
         self.items += items
         self._offered = np.pad(self._offered, (0, len(items)))
+        self.product = np.pad(self.product, (0, len(items)), constant_values=NOTHING)
+        self._rows = np.arange(len(self.items), dtype=np.int32)
         for name, column in self._numbers.items():
             self._numbers[name] = np.pad(column, (0, len(items)), constant_values=np.nan)
         self._by_id = np.array(sorted(range(len(self.items)), key=self.items.__getitem__))
@@ -77,6 +103,12 @@ class Filters:
             self._numbers[name][row] = number
         self._offered[row] = facets.offered or (row < len(self._model.items) and self._model.offered[row])
 
+    def _set_product(self, row: int, product: int) -> None:
+        self._variants[int(self.product[row])].discard(row)
+        self.product[row] = product
+        if product != NOTHING:
+            self._variants[product].add(row)
+
     def _holds(self, condition: Condition) -> Mask:
         holds = np.zeros(len(self.items), bool)
         for tag in condition.tags:
@@ -86,7 +118,7 @@ class Filters:
                 holds |= (low <= column) & (column <= high)
         return holds
 
-    def _find_factors(self, rules: Rules, second: int) -> Floats:
+    def _allow(self, rules: Rules, second: int) -> tuple[Floats, Offers]:
         with self._lock:
             factors = self._offered.astype(np.float32)
             for condition in rules.required:
@@ -95,14 +127,26 @@ class Filters:
                 factors *= ~self._holds(condition)
             for condition, factor in rules.boosts:
                 factors[self._holds(condition)] *= np.float32(factor)
-            return factors
+            return self._by_product(factors) if self._group_by else (factors, Offers(self._rows, factors))
+
+    def _by_product(self, own: Floats) -> tuple[Floats, Offers]:
+        is_variant = self.product != NOTHING
+        variants = self._by_id[is_variant[self._by_id]]
+        variants = variants[np.argsort(-own[variants], kind="stable")]
+        products, firsts = np.unique(self.product[variants], return_index=True)
+        factors, shown = own * ~is_variant, self._rows.copy()
+        factors[products], shown[products] = own[variants[firsts]], variants[firsts]
+        # An id that names both a product and one of its variants stands for the product.
+        boosts = own.copy()
+        boosts[products] = factors[products]
+        return factors, Offers(shown, boosts)
 
     def _find_order(self, rules: Rules, second: int, order: Order) -> Ints:
         with self._lock:
-            factors = self._find_factors(rules, second)
+            factors, offers = self._allowed(rules, second)
             rows = self._by_id[factors[self._by_id] > 0]
             if order.is_property:
-                values = self._numbers.get(order.by, np.full(len(self.items), np.nan))[rows]
+                values = self._numbers.get(order.by, np.full(len(self.items), np.nan))[offers.items[rows]]
                 return rows[np.lexsort((-values if order.descending else values, -factors[rows]))]
             unsold = len(self.items) - len(self._model.items)
             counts = np.pad(getattr(self._model, order.by), (0, unsold), constant_values=1)

@@ -74,7 +74,16 @@ class MemoryIndex:
         return firsts
 
     def offers(self, items: Ints, rules: Rules) -> Offers:
-        return Offers(items, _picked(self.filters.factors(rules), items))
+        shown, boosts = self.filters.offers(rules)
+        boosts = _picked(boosts, items)
+        return Offers(np.where(boosts > 0, _picked(shown, items), items), boosts)
+
+    def products(self, items: Ints) -> Ints:
+        named = _picked(self.filters.product, items)
+        return np.where((items == NOTHING) | (named == NOTHING), items, named)
+
+    def variants(self, products: Ints) -> Ragged:
+        return Ragged.of([self.filters.variants(product) for product in products.tolist()])
 
     def sums(self, terms: Terms, items: Ints) -> Floats:
         scratch = self._scratch()

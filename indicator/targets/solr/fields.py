@@ -10,6 +10,7 @@ from indicator.targets.solr.http import to_hex
 
 MANIFEST = "manifest"
 """The id of the document that describes the generation. It lies on the first shard."""
+IN_MODEL = "in_model:true"
 RANKER = "ranker"
 MODEL_PART, ROUTE, LINKS, TRAITS = "model/", "route/", "links/", "traits/"
 MODEL_KEYS = (RANKER, MODEL_PART, ROUTE, LINKS, TRAITS)
@@ -41,8 +42,8 @@ def shard(number: int) -> str:
     return f"shard{number + 1}"
 
 
-def any_of(items: Iterable[str], *, cached: bool = True) -> str:
-    return f"{{!terms f=id{'' if cached else ' cache=false'}}}" + ",".join(map(to_hex, items))
+def any_of(items: Iterable[str], field: str = "id", *, cached: bool = True) -> str:
+    return f"{{!terms f={field}{'' if cached else ' cache=false'}}}" + ",".join(map(to_hex, items))
 
 
 def clause(condition: Condition) -> str:

@@ -38,6 +38,7 @@ class SolrIndex:
         self._data = data
         self._catalogue = items
         self._ranker = RankerCache(data)
+        self._key = "product" if generation.manifest.training.group_by else "id"
         self._kinds: dict[str, Kind] | None = None
         self._numbers: dict[str, int] = {}
 
@@ -70,7 +71,7 @@ class SolrIndex:
         for row, parameters in self._sums(queries):
             page = self._first(queries, row, parameters, depth + SPARE_HITS)
             if len(page) == depth + SPARE_HITS and page[-1][1]["score"] == page[depth - 1][1]["score"]:
-                page = self._first(queries, row, parameters | {"sort": "score desc,id asc"}, depth)
+                page = self._first(queries, row, parameters | {"sort": f"score desc,{self._key} asc"}, depth)
             best = sorted((-found["score"], item) for item, found in page)[:depth]
             lists.items[row, : len(best)] = self.numbers([item for _, item in best])
             lists.scores[row, : len(best)] = [-score * self.generation.manifest.unit for score, _ in best]
@@ -78,7 +79,7 @@ class SolrIndex:
 
     def backfill(self, queries: Queries, order: Order, depth: int) -> Ints:
         firsts = np.full((queries.size, depth), NOTHING, np.int32)
-        parameters = select.by_order(order, queries.rules) | {"fl": "id,generation"}
+        parameters = select.by_order(order, queries.rules, self._key) | {"fl": f"{self._key},generation"}
         for row in range(queries.size):
             page = self._first(queries, row, parameters, depth)
             firsts[row, : len(page)] = self.numbers([item for item, _ in page])
@@ -86,9 +87,30 @@ class SolrIndex:
 
     def offers(self, items: Ints, rules: Rules) -> Offers:
         ids = self.ids(items)
-        documents = self._select(select.offered(ids, rules)) if ids else []
-        boosts = {from_hex(found["id"]): found.get("boost", 1.0) for found in documents}
-        return Offers(items, np.array([boosts.get(item, 0.0) for item in ids], np.float32))
+        allowed: dict[str, Any] = {}
+        for key in dict.fromkeys((self._key, "id")):
+            if rest := set(ids) - allowed.keys():
+                documents = self._select(select.offered(rest, rules, key))
+                allowed |= {from_hex(found[key]): found for found in documents if self._key in found}
+        shown = [from_hex(allowed[item]["id"]) if item in allowed else item for item in ids]
+        boosts = [allowed[item].get("boost", 1.0) if item in allowed else 0.0 for item in ids]
+        return Offers(self.numbers(shown), np.array(boosts, np.float32))
+
+    def products(self, items: Ints) -> Ints:
+        if self._key == "id" or not len(items):
+            return items
+        ids = self.ids(items)
+        documents = self._select({"q": fields.any_of(ids), "fl": "id,product,generation", "rows": len(ids)})
+        named = {from_hex(found["id"]): from_hex(found.get("product", found["id"])) for found in documents}
+        return self.numbers([named.get(item, item) for item in ids])
+
+    def variants(self, products: Ints) -> Ragged:
+        rows: dict[str, list[str]] = {product: [] for product in self.ids(products)}
+        if rows and self._key != "id":
+            query = fields.any_of(rows, self._key)
+            for found in self._solr.scan(self._alias, query, "id,product"):
+                rows[from_hex(found["product"])].append(from_hex(found["id"]))
+        return Ragged.of([self.numbers(sorted(rows[product])).tolist() for product in self.ids(products)])
 
     def sums(self, terms: Terms, items: Ints) -> Floats:
         ids = self.ids(items)
@@ -105,18 +127,13 @@ class SolrIndex:
         return np.array([scores.get(item, 0.0) * self.generation.manifest.unit for item in ids])
 
     def lacks(self, items: Ints) -> bool:
-        parameters = {
-            "q": fields.any_of(self.ids(items)),
-            "fq": "in_model:true",
-            "fl": "generation",
-            "rows": 1,
-        }
-        return not self._select(parameters)
+        query = fields.any_of(self.ids(items))
+        return not self._select({"q": query, "fq": fields.IN_MODEL, "fl": "generation", "rows": 1})
 
     def nearest_titles(self, words: Collection[int], depth: int) -> tuple[Ints, Floats]:
         parameters = select.by_sum(list(map(fields.word, words)), [1.0] * len(words), Rules())
-        parameters |= {"sort": "score desc,id asc", "fl": "id,score,generation", "rows": depth}
-        best = self._select(parameters)
+        parameters |= {"fq": fields.IN_MODEL, "sort": "score desc,id asc", "fl": "id,score,generation"}
+        best = self._select(parameters | {"rows": depth})
         items = self.numbers([from_hex(found["id"]) for found in best])
         return items, np.array([found["score"] for found in best])
 
@@ -151,7 +168,9 @@ class SolrIndex:
             )
             if queries.rules.boosts:
                 parameters["fl"] += ",boost:product($boost,1)"
-            page = dict(self._first(queries, row, select.led_by(parameters, named), len(named) + depth + 1))
+            page = dict(
+                self._first(queries, row, select.led_by(parameters, named, self._key), len(named) + depth + 1)
+            )
             shown = [item for item in named if item in page]
             matches = sorted((-found["score"], item) for item, found in list(page.items())[len(shown) :])
             if len(matches) > depth:
@@ -208,16 +227,19 @@ class SolrIndex:
                     parameters["shards"] = ",".join(
                         map(fields.shard, queries.clusters[row].nonzero()[0].tolist())
                     )
-                yield row, parameters | {"fl": "id,score,generation"}
+                yield row, parameters | {"fl": f"{self._key},score,generation"}
 
     def _first(
         self, queries: Queries, row: int, parameters: select.Parameters, count: int
     ) -> list[tuple[str, Any]]:
         """The first documents that pass a query's rules and exclusions."""
         excluded = set(self.ids(queries.excluded.row(row)))
-        documents = self._select(select.filtered(parameters, queries.rules, excluded, count))
-        found = ((from_hex(document["id"]), document) for document in documents)
-        return [(item, document) for item, document in found if item not in excluded][:count]
+        documents = self._select(select.filtered(parameters, queries.rules, excluded, count, self._key))
+        found: dict[str, Any] = {}
+        for document in documents:
+            # A variant that moves to another product keeps its shard, and shards collapse apart.
+            found.setdefault(from_hex(document[self._key]), document)
+        return [(item, document) for item, document in found.items() if item not in excluded][:count]
 
     def _select(self, parameters: dict[str, Any]) -> list[Any]:
         documents: list[Any] = self._solr.read(f"{self._alias}/select", parameters)["response"]["docs"]

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from indicator.data.properties import Facets
+from indicator.data.variants import product_in
 from indicator.errors import UnavailableError
 from indicator.model.manifest import Generation
 from indicator.targets import catalogue
-from indicator.targets.solr import fields, manifest
+from indicator.targets.solr import fields, manifest, variants
 from indicator.targets.solr.http import SLOW_WORK_TIMEOUT, Fields, Solr, batched, from_hex, to_hex
 from indicator.targets.solr.session import CONFLICT, RefusedError
 from indicator.targets.solr.store import CONTENTION_SECONDS, MUST_BE_NEW, timeout_for
@@ -32,6 +33,8 @@ class ItemCollection:
         facets = {}
         for item, document, version in catalogue.changes(self._authority, generation=self._generation):
             facets[item], self._loaded[item] = catalogue.facets_in(document), version
+        if group_by := generation.manifest.training.group_by:
+            batches = variants.with_variants(batches, facets, group_by)
         sent = self._send(_documents(batches, facets, manifest.label(generation)))
         # In one segment, a query looks each of its terms up once.
         self._solr.commit(self._name, optimize=True)
@@ -84,18 +87,30 @@ class ItemCollection:
 
         So when two writers race, the slower one cannot bring an old value back, even for a moment.
         """
-        present = self._present(items, "id,shard,generation,_version_,number_*")
+        present = self._present(items, "id,shard,generation,_version_,number_*,product,json")
         if fields.MANIFEST not in present:
             raise UnavailableError(f"The collection {self._name!r} has no manifest. Solr may be starting.")
+        documents = catalogue.documents(self._authority, items, self._generation)
+        changed = {item: catalogue.facets_in(document) for item, document in documents.items()}
+        named: dict[str, str | None] = {}
+        if group_by := manifest.generation_in(
+            present[fields.MANIFEST], self._name
+        ).manifest.training.group_by:
+            named = {item: product_in(facets, group_by) for item, facets in changed.items()}
+        products = set(filter(None, named.values()))
+        if products - changed.keys():
+            self._try_copy(list(products | changed.keys()))
+            return
+        moved = variants.regrouped(named, present, self._present)
         updates = []
-        for item, document in catalogue.documents(self._authority, items, self._generation).items():
-            facets, found = catalogue.facets_in(document), present.get(to_hex(item))
+        for item, facets in changed.items():
+            found, grouping = present.get(to_hex(item)), moved.get(item, {})
             if found is not None:
                 numbers = [name for name in found if name.startswith("number_")]
-                values = dict.fromkeys(numbers) | _facet_fields(facets)
+                values = dict.fromkeys(numbers) | _facet_fields(facets) | catalogue.without(grouping, "shard")
                 updates.append(found | {name: {"set": value} for name, value in values.items()})
-            elif facets.offered:
-                values = _facet_fields(facets) | {"_version_": MUST_BE_NEW}
+            elif facets.offered or item in products:
+                values = grouping | _facet_fields(facets) | {"_version_": MUST_BE_NEW}
                 updates.append(_document(item, present[fields.MANIFEST]["generation"], values))
         if updates:
             # A hard commit, so that a restarted Solr never shows a hidden item while it replays its log.

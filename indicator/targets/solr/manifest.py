@@ -37,10 +37,12 @@ def read_generation(solr: Solr, collection: str) -> Generation | None:
     """The generation in a collection or behind an alias, unless it is incomplete."""
     parameters = {"q": f"id:{fields.MANIFEST}", "fl": "json", "shards": fields.shard(0)}
     documents = solr.read(f"{collection}/select", parameters)["response"]["docs"]
-    if not documents:
-        return None
+    return generation_in(documents[0], collection) if documents else None
+
+
+def generation_in(found: Fields, collection: str) -> Generation:
     try:
-        text = documents[0]["json"]
+        text = found["json"]
         return Generation.parse(orjson.loads(text).get(MIGRATED, text))
     except (ValueError, LookupError):
         raise DamagedError(f"The manifest in {collection!r} is damaged. Roll back, or train again.") from None

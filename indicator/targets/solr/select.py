@@ -37,40 +37,49 @@ def by_sum(terms: Sequence[str], weights: Sequence[float], rules: Rules) -> Para
     return parameters | _boosts(rules) | {"q": "{!boost b=$boost v=$unboosted}", "unboosted": history}
 
 
-def led_by(parameters: Parameters, items: Collection[str]) -> Parameters:
+def led_by(parameters: Parameters, items: Collection[str], key: str) -> Parameters:
     """The same search, with these items first whether or not it matches them."""
     if not items:
         return parameters
-    leading = {"leading": f"({{!query v=$named}})^={WANTED_SCORE:.0f}", "named": fields.any_of(items)}
+    leading = {"leading": f"({{!query v=$named}})^={WANTED_SCORE:.0f}", "named": fields.any_of(items, key)}
     return parameters | leading | {"q": "{!bool should=$sum should=$leading}", "sum": parameters["q"]}
 
 
-def by_order(order: Order, rules: Rules) -> Parameters:
+def by_order(order: Order, rules: Rules, key: str) -> Parameters:
     boosted = bool(rules.boosts)
     if order.is_property:
         sort = f"{fields.number_field(order.by)} {'desc' if order.descending else 'asc'}"
         sort = f"product($boost,1) desc,{sort}" if boosted else sort
     else:
         sort = f"product({order.by},$boost) desc" if boosted else f"{order.by} desc"
-    return _boosts(rules) | {"q": "*:*", "sort": f"{sort},id asc"}
+    return _boosts(rules) | {"q": "*:*", "sort": f"{sort},{key} asc"}
 
 
-def offered(items: Collection[str], rules: Rules) -> Parameters:
+def offered(items: Collection[str], rules: Rules, key: str) -> Parameters:
     """Those of the items that the rules allow, each with its boost."""
-    returned = "id,generation,boost:product($boost,1)" if rules.boosts else "id,generation"
-    return filtered(_boosts(rules) | {"q": fields.any_of(items), "fl": returned}, rules, (), len(items))
+    returned = "id,product,generation" + ",boost:product($boost,1)" * bool(rules.boosts)
+    parameters = _boosts(rules) | {"q": fields.any_of(items, key), "fl": returned}
+    return filtered(parameters, rules, (), len(items), key)
 
 
-def filtered(parameters: Parameters, rules: Rules, excluded: Collection[str], count: int) -> Parameters:
-    """The search within the rules. It gives `count` hits once the caller has dropped the excluded ones."""
+def filtered(
+    parameters: Parameters, rules: Rules, excluded: Collection[str], count: int, key: str
+) -> Parameters:
+    """The search within the rules. It gives `count` hits once the caller has dropped the excluded ones.
+
+    `key` is the field that names an item: "id", or "product" to get each product's best variant.
+    """
     filters = [
         *map(fields.clause, rules.required),
         *(f"-{fields.clause(condition)}" for condition in rules.forbidden),
     ]
+    if key != "id":
+        best = "product($boost,1) desc,id asc" if rules.boosts else "id asc"
+        filters.append(f"{{!collapse field={key} sort='{best}'}}")
     unwanted = {"unavailable": f"filter({' '.join(map(fields.clause, unavailable(int(time.time()))))})"}
     rows = count + len(excluded)
     if len(excluded) > MOST_OVERFETCHED:
-        unwanted["excluded"], rows = fields.any_of(excluded), count
+        unwanted["excluded"], rows = fields.any_of(excluded, key), count
     # Under an `fq`, Lucene cannot add up whole posting lists at a time, which is a fifth faster.
     text = "{!bool must=$wanted " + " ".join(f"must_not=${name}" for name in unwanted) + "}"
     return parameters | {"q": text, "wanted": parameters["q"], **unwanted, "fq": filters, "rows": rows}

@@ -35,7 +35,7 @@ NEW_BUYERS = 3
 """An item with fewer joins the `similar` lists of its nearest titles."""
 OWN_WEIGHT = 1.0
 """In an item's row of `similar`, its own weight: what a near title gets for itself, beside its neighbours."""
-GUESTS, FIRST_GUEST_PLACE, LAST_GUEST_PLACE = 2, 2, 12
+GUESTS, FIRST_GUEST_PLACE, LAST_GUEST_PLACE = 2, 2, 10
 """How many new items join another's `similar` list, and the places from 0 for a cosine of 1 and of 0."""
 BORROWED_ENTRIES, BORROWED_WEIGHT = 20, 0.5
 
@@ -62,7 +62,8 @@ def with_titles(model: Model, catalogue: Items) -> Model:
     from_title *= model.buyers < ENOUGH_BUYERS
     is_thin = from_title > 0
     near = vectors.nearest(is_thin, np.ones(len(is_thin)), NEAREST_TITLES)
-    lenders = vectors.nearest(is_thin, (1 - from_title) * (model.buyers > 0), NEAREST_TITLES)
+    trust = (1 - from_title) * (model.buyers > 0)
+    lenders = vectors.nearest(is_thin, trust ** (1 / TITLE_SHARPNESS), NEAREST_TITLES)
     model = _in_lenders_clusters(model, lenders)
     lenders = lenders.power(TITLE_SHARPNESS)
 

@@ -12,9 +12,8 @@ from indicator.core.arrays import Ints
 from indicator.core.vocabulary import Items, Value
 from indicator.data.events import Events
 from indicator.data.share import Share
-from indicator.data.variants import products_of
+from indicator.data.variants import checked_products, products_of
 from indicator.data.words import TITLE
-from indicator.errors import IndicatorError
 from indicator.training.engine import Engine
 
 
@@ -28,11 +27,7 @@ def on_products(engine: Engine, catalogue: Items | None, group_by: str) -> Engin
 
 def numbered_products(items: list[str], catalogue: Items | None, group_by: str) -> tuple[pa.Array, Ints]:
     """The items' products, sorted, and each item's position among them."""
-    if not catalogue:
-        raise IndicatorError(f"Grouping by {group_by!r} needs a catalogue. Give one with --items, or items=.")
-    if not (product := products_of(catalogue, group_by)):
-        known = ", ".join(map(repr, sorted({name for own in catalogue.values() for name in own})))
-        raise IndicatorError(f"No item names a product in {group_by!r}. The catalogue has: {known:.500}.")
+    product = checked_products(catalogue, group_by)
     ids = pa.array([product.get(item, item) for item in items], pa.large_string())
     products = pc.unique(ids).sort()
     return products, pc.index_in(ids, products).to_numpy()
