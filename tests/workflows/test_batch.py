@@ -120,7 +120,11 @@ def test_stored_users_get_what_recommend_gives_with_their_recorded_events_and_an
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"explain": True}, "'explain'"), ({"user": "u1"}, "Unknown option 'user'"), ({"stored": True}, "not both")],
+    [
+        ({"explain": True}, "'explain'"),
+        ({"user": "u1"}, "Unknown option 'user'"),
+        ({"stored": True}, "not both"),
+    ],
 )
 def test_batch_refuses_what_it_cannot_honour(tmp_path, options, message):
     with pytest.raises(indicator.IndicatorError, match=message):
