@@ -182,9 +182,13 @@ def _grid(**values):
 DECAYS = (0, 0.6, 1.2, 2.5)
 PEERS = {
     "trending": (trending, _grid(window=(1.0, 0.3, 0.1, 0.03, 0.01))),
-    "own counts": (own_counts, _grid(days=(1, 7, 30, 120, 10_000))),
+    "own counts": (own_counts, _grid(days=(0.3, 1, 3, 7, 30, 120, 10_000))),
     "kNN": (knn, _grid(window=(1.0, 0.3), weighting=("cosine", "bm25"), neighbours=(200,), decay=DECAYS)),
-    "EASE": (ease, _grid(window=(1.0, 0.3, 0.1), penalty=(30, 150, 750), decay=DECAYS)),
+    "EASE": (
+        ease,
+        _grid(window=(1.0,), penalty=(60, 150, 350, 750, 1_800), decay=(0, 0.3, 0.6, 1.2, 1.7, 2.5))
+        + _grid(window=(0.3, 0.1), penalty=(30, 150, 750), decay=DECAYS),
+    ),
     "TIFU-KNN": (
         tifu_knn,
         _grid(within=(0.9, 1.0), between=(0.3, 0.7, 0.9), neighbours=(300,), own_share=(0.3, 0.7)),
