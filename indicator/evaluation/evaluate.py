@@ -135,7 +135,11 @@ def _notes(split: Split, settings: Settings, model: Model, through_solr: bool) -
         yield f"The cut is at {cut:%Y-%m-%d %H:%M:%S} UTC. Nothing from then on trains a model."
     training = settings.training
     if training.ranker and not training.plain and not model.manifest.has_ranker:
-        cause = "Training found the ranker clearly worse" if model.manifest.check else "The log is too small"
+        cause = (
+            "Training found the ranker clearly worse"
+            if model.manifest.check
+            else "The log is small or untimed"
+        )
         yield f"{cause}, so the model has no ranker, and serves the sum alone."
     if through_solr:
         yield 'The lists of the arm "model" on all history, and of the cluster table, came from Solr.'

@@ -3,11 +3,14 @@ import pytest
 import pytrec_eval
 from hypothesis import given
 from hypothesis import strategies as st
-from shops import history_of, naive_scores, shop_rows, table
+from shops import client, history_of, naive_scores, shop_rows, table
 from sklearn.metrics import roc_auc_score
 
 import indicator
+from indicator.data.histories import Histories
+from indicator.demo.shop import synthetic_shop
 from indicator.evaluation import metrics
+from indicator.evaluation.baselines import faded_counts, general_baselines
 from indicator.evaluation.intervals import estimate
 from indicator.evaluation.scoring import Arm, run
 from indicator.evaluation.splits import split_in_time
@@ -78,9 +81,38 @@ def test_auc_agrees_with_scikit_learn_and_strength_with_its_formula():
         assert outcome.metrics["strength"][place] == pytest.approx(strength, abs=1e-6)
 
 
-def test_the_bootstrap_interval_is_near_the_normal_one():
-    values = np.random.default_rng(0).normal(3, 2, 900)
-    half = 1.96 * values.std() / 30
+@pytest.mark.parametrize("arm", ["ranked", "popular"])
+def test_auc_and_strength_follow_the_order_that_is_served(arm, tmp_path):
+    events = indicator.read_events(synthetic_shop(users=700).events)
+    split = split_in_time(events, 0.1)
+    model = indicator.train(split.training, ranker=arm == "ranked")
+    assert model.manifest.has_ranker == (arm == "ranked")
+    indicator.publish(model, tmp_path / "shop", histories=split.training)
+    cases = split.cases("purchase", "holdout", EvaluationSettings(users=40), repeats=False)
+    cases, index, shop = cases.where(cases.lengths > 0), MemoryIndex(model), client(tmp_path / "shop")
+    chosen = Arm(index, model.manifest.query) if arm == "ranked" else general_baselines(index, 0)[arm]
+    outcome = run(chosen, cases, 10, every_metric=True)
+
+    for place, code in enumerate(outcome.users):
+        hits = shop.recommend(events.users[code].as_py(), k=len(model.items))
+        numbers = [model.items.index(hit.item) for hit in hits]
+        scores = np.array([hit.score for hit in hits]) if arm == "ranked" else model.popular[numbers]
+        relevant = np.isin(numbers, cases.relevant.row(place))
+        assert outcome.metrics["auc"][place] == pytest.approx(roc_auc_score(relevant, scores), abs=1e-3)
+        strength = np.mean(1 - scores[relevant] / scores.max())
+        assert outcome.metrics["strength"][place] == pytest.approx(strength, abs=1e-4)
+
+
+def test_own_items_count_one_over_the_rank_of_each_of_their_moments():
+    history = {"purchase": {"a": [30, 10]}, "view": {"b": [30], "a": [20]}}
+    histories = Histories.of(history, lambda ids: np.array([ord(item) for item in ids]), timed=True)
+    assert faded_counts(histories.take(np.array([0, 0]))) == pytest.approx([1 + 1 / 3, 1, 1 / 2] * 2)
+
+
+@pytest.mark.parametrize("users", [900, 3_600])
+def test_the_interval_is_near_the_normal_one(users):
+    values = np.random.default_rng(0).normal(3, 2, users)
+    half = 1.96 * values.std() / users**0.5
     assert estimate(values) == pytest.approx(
         (values.mean(), values.mean() - half, values.mean() + half), abs=0.015
     )

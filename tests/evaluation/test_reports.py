@@ -1,14 +1,17 @@
 import csv
+import gzip
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pytest
-from shops import DAY, START, shop_rows, table
+from shops import DAY, START, client, publish, shop_rows, table
 
 import indicator
 from indicator.demo.shop import synthetic_shop
+from indicator.evaluation.results import Report
 from indicator.targets.solr.admin import Admin
 from indicator.targets.solr.http import Solr
 
@@ -20,7 +23,7 @@ def row_of(report, protocol="holdout", name="query_window", **wanted):
 
 @pytest.fixture(scope="module")
 def retail(shared_data):
-    return indicator.evaluate(shared_data / "online-retail.parquet", clusters=16)
+    return indicator.evaluate(shared_data / "online-retail.parquet", clusters=16, ranker=False)
 
 
 def test_online_retail_has_912_users_and_0_0092_for_popular(retail):
@@ -44,17 +47,100 @@ def test_a_quarter_of_the_catalogue_keeps_the_map_that_a_random_quarter_loses(re
     assert max(retail.cluster_sizes) <= 1.2 * np.mean(retail.cluster_sizes)
 
 
-@pytest.mark.parametrize("plain", [False, True])
-def test_recent_n_wins_where_interests_drift_and_not_where_they_are_stable(plain):
-    drifting, stable = (
-        indicator.evaluate(synthetic_shop(drift=drift).events, plain=plain) for drift in (0.12, 0)
+@pytest.fixture(scope="module")
+def drifting(tmp_path_factory):
+    """The report, with the ranker, and its folder."""
+    folder, shop = tmp_path_factory.mktemp("report"), synthetic_shop(users=1_200)
+    return indicator.evaluate(shop.events, folder, items=shop.items), folder
+
+
+def test_recent_n_wins_where_interests_drift_and_not_where_they_are_stable(drifting):
+    report, _ = drifting
+    assert report.finding.recent_without_decay in (1, 2, 5, 10)
+    for arm in "plain B'B", "sum alone, no decay":
+        assert row_of(report, "replay", arm=arm, recent=5).difference_low > 0
+    stable = indicator.evaluate(synthetic_shop(drift=0).events, ranker=False)
+    assert stable.finding.advice == 'Query with the full history: keep recent = "all".'
+    assert stable.finding.recent_without_decay == "all"
+    assert row_of(stable, "replay", arm="plain B'B", recent=1).difference_high < 0
+
+
+def test_the_report_shows_what_the_ranker_adds(drifting):
+    report, folder = drifting
+    ranked, unranked = (row_of(report, "replay", arm=arm, recent="all") for arm in ("model", "sum alone"))
+    added = row_of(report, "replay", "ranker", arm="model")
+    assert added.difference == pytest.approx(ranked.map - unranked.map)
+    assert added.difference_low > 0
+    assert (
+        f"The ranker changes the sum's {unranked.map:.4f} by {added.difference:+.4f}" in report.finding.text
     )
-    undecayed = "model" if plain else "model, no decay"
-    assert drifting.finding.recent_without_decay in (1, 2, 5, 10)
-    assert "Query with the latest" in drifting.finding.text
-    assert row_of(drifting, "replay", arm=undecayed, recent=5).difference_low > 0
-    assert {stable.finding.recent, stable.finding.recent_without_decay} <= {"all", None}
-    assert row_of(stable, "replay", arm=undecayed, recent=1).difference_high < 0
+    assert "What the ranker adds" in (folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_advice_names_a_setting_and_its_experiment_tests_it(tmp_path):
+    report = indicator.evaluate(synthetic_shop(users=600).events, tmp_path, plain=True)
+    recent = report.finding.recent
+    assert recent in (2, 5, 10)
+    assert "recent = " in report.finding.advice
+    assert report.finding.text.startswith(report.finding.advice)
+    publish(tmp_path / "shop", shop_rows())
+    control, other = indicator.start_experiment(tmp_path / "shop", tmp_path / "experiment.toml").arms
+    assert control.changes["recent"] == "all"
+    assert all(f"{name} = {value}" in report.finding.advice for name, value in other.changes.items())
+    assert client(tmp_path / "shop").arm("u1") in (control.name, other.name)
+
+
+def test_it_says_when_recently_viewed_beats_the_model_and_scores_untouched_items_apart():
+    """Each user buys one of two items that they have just viewed. Half of them add one that they had not."""
+    random, rows = np.random.default_rng(0), []
+    for user in range(400):
+        for day in sorted(random.choice(100, 3, replace=False)):
+            viewed, other, unviewed = (f"i{n}" for n in random.choice(200, 3, replace=False))
+            time = START + int(day) * DAY
+            rows += [(f"u{user}", other, time, "view"), (f"u{user}", viewed, time + 1, "view")]
+            rows += [(f"u{user}", item, time + 60, "purchase") for item in (viewed, unviewed)[: 1 + user % 2]]
+    report = indicator.evaluate(table(rows), own_items=0, ranker=False)
+    own = row_of(report, "replay", arm="own recent and frequent")
+    assert own.map == pytest.approx(0.75, abs=0.06)
+    assert "The arm 'own recent and frequent' beats the served model" in report.finding.text
+    untouched = row_of(report, "replay", "untouched", arm="model")
+    assert untouched.users == pytest.approx(own.users / 2, rel=0.25)
+    assert untouched.map < 0.1
+
+
+def test_a_log_of_sessions_is_reported_under_replay_alone():
+    rows = [(user, item, START + int(user[1:]) * DAY + n) for n, (user, item, *_) in enumerate(shop_rows())]
+    assert {row.protocol for row in indicator.evaluate(table(rows)).rows} == {"replay"}
+
+
+def test_variants_are_scored_as_their_products_whatever_else_the_catalogue_lists():
+    rows = shop_rows()
+    variants = [(user, f"{item}-{time % 2}", time, action) for user, item, time, action in rows]
+    skus = sorted({item for _, item, *_ in variants} | {"0 unsold-0"})
+    items = pa.table({"item": skus, "product": [sku[:-2] for sku in skus]})
+    grouped, direct = (
+        indicator.evaluate(table(variants), items=items, group_by="product"),
+        indicator.evaluate(table(rows)),
+    )
+    for arm, recent in ("model", "all"), ("popular", None):
+        assert row_of(grouped, arm=arm, recent=recent).map == pytest.approx(
+            row_of(direct, arm=arm, recent=recent).map
+        )
+
+
+def test_a_keyword_that_would_do_nothing_is_refused():
+    with pytest.raises(indicator.IndicatorError, match="'shards'"):
+        indicator.evaluate(table(shop_rows()), shards=2)
+
+
+def test_a_report_of_format_1_keeps_every_field(drifting):
+    earlier = json.loads(gzip.decompress(Path(__file__).with_name("report-format-1.json.gz").read_bytes()))
+    opened = Report.model_validate(earlier).model_dump(mode="json")
+    assert (opened["format"], opened["rows"], opened["examples"]) == (1, earlier["rows"], earlier["examples"])
+    present = json.loads((drifting[1] / "report.json").read_text(encoding="utf-8"))
+    assert present["format"] == 2
+    assert earlier.keys() <= present.keys()
+    assert earlier["finding"].keys() <= present["finding"].keys()
 
 
 def test_held_out_events_do_not_leak():
