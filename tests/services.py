@@ -6,6 +6,7 @@ import sys
 import time
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partialmethod
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -44,7 +45,8 @@ class Service:
         self.http = httpx.Client(base_url=self.url, timeout=180, trust_env=False, limits=limits)
 
     def post(self, call, /, **body):
-        return self.http.post(f"/v1/{call}", content=orjson.dumps(body), headers=bearer(WRITE_KEY))
+        content = orjson.dumps(body, option=orjson.OPT_NON_STR_KEYS)
+        return self.http.post(f"/v1/{call}", content=content, headers=bearer(WRITE_KEY))
 
     def call(self, call, /, **body):
         response = self.post(call, **body)
@@ -90,43 +92,28 @@ def serving(target, *, workers=1, timeout=30, keys=None):
 class HttpShop:
     """Stands in for a `Recommender`, so that its tests also run through HTTP."""
 
-    FIRST_ARGUMENTS = {  # noqa: RUF012
-        "recommend": ["user"],
-        "similar": ["item", "k"],
-        "together": ["items"],
-        "buy_again": ["user"],
-        "rank": ["items", "user"],
-        "search_boost": ["user"],
-        "record": ["user", "item", "action", "time"],
-        "retract": ["user", "item"],
-        "merge": ["visitor", "into"],
-        "forget": ["user"],
-        "history": ["user"],
-        "arm": ["user"],
-        "hide": ["item"],
-        "show": ["item"],
-        "update_item": ["item"],
-        "update_items": ["items"],
-        "properties": ["items"],
-    }
-
     def __init__(self, service):
         self._service = service
 
-    def __getattr__(self, method):
-        names = self.FIRST_ARGUMENTS[method]
+    def _call(self, name, positions, /, *arguments, **keywords):
+        body = dict(zip(positions, arguments, strict=False)) | keywords
+        if name == "record" and "item" not in body:
+            body["events"] = [_as_event(event) for event in body.pop("user")]
+        reply = self._service.call(name, **body)
+        return [_as_hit(**hit) for hit in reply["hits"]] if "hits" in reply else reply
 
-        def call(*arguments, **keywords):
-            body = dict(zip(names, arguments, strict=False)) | keywords
-            if method == "record" and "item" not in body:
-                body["events"] = [_as_event(event) for event in body.pop("user")]
-            text_keys = orjson.loads(orjson.dumps(body, option=orjson.OPT_NON_STR_KEYS))
-            reply = self._service.call(method.replace("_", "-"), **text_keys)
-            if method == "forget":
-                return reply["known"]
-            return [_as_hit(**hit) for hit in reply["hits"]] if "hits" in reply else reply
-
-        return call
+    recommend = partialmethod(_call, "recommend", ["user"])
+    similar = partialmethod(_call, "similar", ["item", "k"])
+    together = partialmethod(_call, "together", ["items"])
+    buy_again = partialmethod(_call, "buy-again", ["user"])
+    rank = partialmethod(_call, "rank", ["items", "user"])
+    search_boost = partialmethod(_call, "search-boost", ["user"])
+    record = partialmethod(_call, "record", ["user", "item"])
+    history = partialmethod(_call, "history", ["user"])
+    hide = partialmethod(_call, "hide", ["item"])
+    show = partialmethod(_call, "show", ["item"])
+    update_item = partialmethod(_call, "update-item", ["item"])
+    properties = partialmethod(_call, "properties", ["items"])
 
 
 def _as_event(event):

@@ -75,14 +75,14 @@ def test_a_list_that_waits_stalls_no_other(service, folder):
 
 
 def test_reads_go_on_while_another_thread_of_the_process_writes(folder):
-    shop = client(folder)
-
     def edit(key, document):
-        with ThreadPoolExecutor(1) as other:
-            assert len(other.submit(shop.recommend, "u1").result(timeout=60)) == 10
+        assert other.submit(shop.recommend, "u1").result(timeout=60) == before
         return document
 
-    shop._target.live.change(["any"], edit)
+    shop = client(folder)
+    before = shop.recommend("u1")
+    with ThreadPoolExecutor(1) as other:
+        shop._target.live.change(["any"], edit)
 
 
 def test_large_requests_past_the_bound_are_shed_and_small_ones_go_on(service, folder):
