@@ -9,6 +9,7 @@ from hashlib import sha256
 from importlib.resources import files
 from itertools import islice
 from typing import Any, NamedTuple
+from zlib import crc32
 
 import jinja2
 from starlette.responses import HTMLResponse
@@ -22,6 +23,7 @@ from indicator.serving.hits import Answer
 from indicator.serving.request import BuyAgain, Recommend, Request, Similar, Together
 
 HITS, LATEST_ITEMS, MATCHES = 8, 12, 48
+TINTS = 8
 DEFAULT_RECENT = "5"
 PICTURE_NAME = re.compile("image|picture|photo|thumbnail|img")
 PICTURE_URL = re.compile("https?://|data:image/", re.IGNORECASE)
@@ -54,6 +56,11 @@ class Card(NamedTuple):
         return cls(
             item, str(properties.get("title", item)), next(filter(PICTURE_URL.match, urls), None), others
         )
+
+    @property
+    def tint(self) -> int:
+        """The colour that stands in for a picture. Items of one category share it."""
+        return crc32(str(self.properties.get("category", self.item)).encode()) % TINTS
 
 
 class Console:
