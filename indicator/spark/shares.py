@@ -53,7 +53,7 @@ class SparkShares:
     def of(cls, source: SparkLog, merged: Mapping[str, str], partitions: int | None = None) -> Self:
         frame, timed = source.frame, source.timed
         cores = frame.sparkSession.sparkContext.defaultParallelism
-        count = partitions or cores * max(1, math.ceil(frame.count() / EVENTS_PER_SHARE / cores))
+        count = partitions or cores * max(1, math.ceil(source.events / EVENTS_PER_SHARE / cores))
         parts = _by_customer(frame, merged, count).mapInArrow(tables.packed, "part binary")
         kept: Kept[pa.Table] = Kept(parts.rdd.map(lambda row: bytes(row.part)))
         found = kept.reduce(_names_in, _all_names)

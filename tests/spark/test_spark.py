@@ -65,8 +65,13 @@ def test_the_model_is_the_same_when_executors_lose_their_files_of_the_log(spark,
     assert same_model(fit(engine, settings), indicator.train(log, config=settings))
 
 
-def test_spark_learns_from_recorded_events_and_amendments_as_one_machine_does(spark, log, tmp_path):
-    target = str(tmp_path / "shop")
+def test_spark_learns_from_recorded_events_and_amendments_as_one_machine_does(spark, tmp_path):
+    target, log = str(tmp_path / "shop"), str(tmp_path / "orders.parquet")
+    orders = [(user, item, time, action, f"{user} {time}") for user, item, time, action in ROWS]
+    guests = [
+        (None, item, START, "purchase", f"guest {n}") for n in range(20) for item in ("a0", "f9", "unsold")
+    ]
+    pyarrow.parquet.write_table(table(orders + guests, ("user", "item", "time", "action", "order")), log)
     publish(target, ROWS)
     shop = client(target)
     shop.record([(f"new{n}", item) for n in range(50) for item in ("novelty", "c7")])
@@ -108,7 +113,7 @@ def test_the_real_log_goes_through_spark_into_solr(spark_environment, shared_dat
     source = shared_data / "online-retail.csv.gz"
     result = spark_submit(JOB, source, "--to", solr_target, *columns, "--value-column", "Quantity")
     assert result.returncode == 0, result.stderr
-    assert "397,924" in result.stdout
+    assert "395,980" in result.stdout
     assert "135,080" in result.stdout
 
     wanted = ids(client(solr_target).recommend("17850", recent=20))

@@ -169,7 +169,7 @@ def test_the_commands_record_amend_export_and_train(folder, tmp_path):
         assert result.returncode == 0, result.stderr
         return result.stdout + result.stderr
 
-    client(folder).record([(user, item, action, moment) for user, item, moment, action in ROWS])
+    client(folder).record([(user, item, action, moment) for user, item, moment, action in ROWS], value=0)
     run("record", folder, "visitor", "a0", "a1", "--value", 2.5, "--order", "o-1")
     run("merge", folder, "visitor", "--into", "c1")
     run("retract", folder, "c1", "a1")
@@ -184,6 +184,7 @@ def test_the_commands_record_amend_export_and_train(folder, tmp_path):
     assert "nothing to train on" in command("train", "--to", folder, "--no-recorded").stderr
     # The export's events are the recorded ones, so they count once.
     assert retrain(folder, indicator.recorded(folder)).manifest.summary.events == events
+    assert len(indicator.read_events(tmp_path / "all.csv")) == events
     assert f"{events:,}" in run("train", tmp_path / "all.csv", "--to", folder)
 
     client(folder).record("=1+1", "a0")
