@@ -24,7 +24,14 @@ from benchmarks.timing import duration, row
 
 CONNECTIONS, SECONDS, ROUNDS = 16, 2, 3
 BODIES = 5_000
-UVICORN = ["uvicorn", "--factory", "--no-access-log", "--no-proxy-headers", "--no-server-header"]
+UVICORN = [
+    "uvicorn",
+    "--log-level=warning",
+    "--factory",
+    "--no-access-log",
+    "--no-proxy-headers",
+    "--no-server-header",
+]
 GRANIAN = ["granian", "--factory", "--interface", "asginl"]
 SCRIPT = """
 local requests, turn = {}, 0

@@ -5,7 +5,6 @@ list does. Everything else, and such a list if it would have to wait, goes to a 
 """
 
 import asyncio
-from functools import partial
 from typing import Any
 
 import orjson
@@ -17,7 +16,6 @@ from indicator.service.calls import Call, Outcome
 from indicator.service.pools import Pool
 from indicator.service.refusals import Refusal, overloaded
 from indicator.service.shop import Shop
-from indicator.serving.request import Request
 
 MAX_BODY_BYTES = 16 * 2**20
 MAX_HELD_BYTES = 4 * MAX_BODY_BYTES
@@ -41,26 +39,24 @@ class Api:
         self._lists_this_turn = 0
 
     async def outcome(self, call: Call, headers: Headers, receive: Receive) -> Outcome:
-        """Its reply is JSON, as bytes."""
         if headers.get(b"content-type", b"").partition(b";")[0].strip().lower() not in JSON_TYPES:
             raise Refusal(415, "Send the body with Content-Type: application/json.")
         if int(headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
             raise _too_large()
         body = bytearray()
         try:
-            await self._read(receive, body)
-            return await self._schedule(call, _options(body), len(body))
+            if self._add(body, await receive()):
+                await self._add_the_rest(body, receive)
+            options = _options(body)
+            if len(body) > SMALL_BODY_BYTES or _depth(options) > SMALL_LIST:
+                pool = self._large_writes if call.writes else self._large_reads
+            elif outcome := self._on_the_loop(call, options):
+                return outcome
+            else:
+                pool = self._writes if call.writes else self._reads
+            return await pool.run(lambda: call.run(self._shop, call.body.of(options)))
         finally:
             self._held_bytes -= len(body)
-
-    async def _read(self, receive: Receive, body: bytearray) -> None:
-        if self._add(body, await receive()):
-            try:
-                async with asyncio.timeout(BODY_SECONDS):
-                    while self._add(body, await receive()):
-                        pass
-            except TimeoutError:
-                raise Refusal(408, f"The body did not arrive within {BODY_SECONDS} seconds.") from None
 
     def _add(self, body: bytearray, message: Any) -> bool:
         """Whether more is to come."""
@@ -74,25 +70,26 @@ class Api:
             raise overloaded()
         return bool(message.get("more_body"))
 
-    async def _schedule(self, call: Call, options: dict[str, Any], size: int) -> Outcome:
-        if size > SMALL_BODY_BYTES or _depth(options) > SMALL_LIST:
-            pool = self._large_writes if call.writes else self._large_reads
-            return await pool.run(partial(self._run, call, options))
-        if self._shop.is_local and Request in call.body.__mro__ and not options.get("explain"):
-            self._take_turn()
-            token = MUST_NOT_WAIT.set(True)
-            try:
-                return self._run(call, options)
-            except WouldWaitError:
-                pass
-            finally:
-                MUST_NOT_WAIT.reset(token)
-        pool = self._writes if call.writes else self._reads
-        return await pool.run(partial(self._run, call, options))
+    async def _add_the_rest(self, body: bytearray, receive: Receive) -> None:
+        try:
+            async with asyncio.timeout(BODY_SECONDS):
+                while self._add(body, await receive()):
+                    pass
+        except TimeoutError:
+            raise Refusal(408, f"The body did not arrive within {BODY_SECONDS} seconds.") from None
 
-    def _run(self, call: Call, options: dict[str, Any]) -> Outcome:
-        reply, *counts = call.run(self._shop, call.body.of(options))
-        return Outcome(orjson.dumps(reply), *counts)
+    def _on_the_loop(self, call: Call, options: dict[str, Any]) -> Outcome | None:
+        """None if the call needs a thread. Reasons do, as their cost grows with hits times history."""
+        if not (self._shop.is_local and call.is_placement) or options.get("explain"):
+            return None
+        self._take_turn()
+        token = MUST_NOT_WAIT.set(True)
+        try:
+            return call.run(self._shop, call.body.of(options))
+        except WouldWaitError:
+            return None
+        finally:
+            MUST_NOT_WAIT.reset(token)
 
     def _take_turn(self) -> None:
         """Each turn of the loop starts every request that has arrived, so those of one turn are its queue."""

@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+import orjson
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -67,15 +68,16 @@ class Service:
                 raise Refusal(405, f"{path} takes POST, with a JSON body.", {"Allow": "POST"})
             self._access.check_call(headers, call.needs_write_key)
             outcome = await self._api.outcome(call, headers, receive)
+            reply = orjson.dumps(outcome.reply)
         except Exception as error:
             refusal = refusal_for(error)
             self._metrics.count(path, refusal.status, time.perf_counter() - started, Outcome(None))
             await refusal.response()(scope, receive, send)
             return
         self._metrics.count(path, 200, time.perf_counter() - started, outcome)
-        sent = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(outcome.reply))]
+        sent = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(reply))]
         await send({"type": "http.response.start", "status": 200, "headers": sent})
-        await send({"type": "http.response.body", "body": outcome.reply})
+        await send({"type": "http.response.body", "body": reply})
 
     async def _page(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:

@@ -34,6 +34,7 @@ class Call(NamedTuple):
     run: Callable[[Recommender, Any], Outcome]
     reply: Any
     """The type that describes the reply's JSON."""
+    is_placement: bool = False
     needs_write_key: bool = False
     writes: bool = False
 
@@ -114,12 +115,12 @@ def _write(
 
 
 CALLS = {
-    "/v1/recommend": Call(Recommend, _list, replies.Hits),
-    "/v1/similar": Call(Similar, _list, replies.Hits),
-    "/v1/together": Call(Together, _list, replies.Hits),
-    "/v1/buy-again": Call(BuyAgain, _list, replies.Hits),
-    "/v1/rank": Call(Rank, _list, replies.Hits),
-    "/v1/search-boost": Call(SearchBoost, _search_boost, replies.SolrParameters),
+    "/v1/recommend": Call(Recommend, _list, replies.Hits, is_placement=True),
+    "/v1/similar": Call(Similar, _list, replies.Hits, is_placement=True),
+    "/v1/together": Call(Together, _list, replies.Hits, is_placement=True),
+    "/v1/buy-again": Call(BuyAgain, _list, replies.Hits, is_placement=True),
+    "/v1/rank": Call(Rank, _list, replies.Hits, is_placement=True),
+    "/v1/search-boost": Call(SearchBoost, _search_boost, replies.SolrParameters, is_placement=True),
     "/v1/properties": Call(bodies.Properties, _properties, replies.PropertiesByItem),
     "/v1/arm": Call(bodies.Arm, _arm, replies.ArmName),
     "/v1/history": Call(bodies.History, _history, replies.ItemsByAction, needs_write_key=True),

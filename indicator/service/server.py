@@ -1,5 +1,6 @@
 """Listen on an address, and keep workers running."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -21,6 +22,7 @@ from uvicorn.supervisors import Multiprocess
 from indicator.errors import IndicatorError, UnavailableError
 from indicator.service.access import READ_KEY, WRITE_KEY, Access, is_loopback
 from indicator.service.app import Service
+from indicator.service.protocol import Protocol
 from indicator.service.shop import Shop
 from indicator.targets.target import DEFAULT_TIMEOUT, open_target
 
@@ -31,6 +33,7 @@ SERVER_OPTIONS = {
     "log_level": "warning",
     "proxy_headers": False,
     "server_header": False,
+    "http": Protocol,
     "ws": "none",
     "lifespan": "on",
     "backlog": BACKLOG,
@@ -85,6 +88,7 @@ def _start_worker(target: str, timeout: float, counters: Path) -> Service:
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     # A list lets go of the GIL several times, and each time would wait 5 ms for a thread with bulk work.
     sys.setswitchinterval(0.0005)
+    gc.set_threshold(20_000)
     try:
         service = Service(Shop(target, timeout=timeout), Access.from_environment(), counters)
     except Exception:
