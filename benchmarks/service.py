@@ -1,17 +1,21 @@
 """The HTTP service under load from wrk, beside FastAPI and uvicorn around implicit's kNN. Linux only.
 
+python -m benchmarks.service DATA_FOLDER [--log NAME] [--solr URL] [--frameworks]
+
 Every server has one worker, and shares the machine with wrk and Solr. Contenders take turns, and each row
 is the round with the median rate. CPU time is the server's own, without wrk's or Solr's.
 """
 
+import argparse
 import json
 import os
 import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import requests
@@ -19,8 +23,11 @@ import requests
 import indicator
 from benchmarks import jobs
 from benchmarks.local import histories
+from benchmarks.served import local_solr
 from benchmarks.service_apps import SAVED_MODEL, TARGET
+from benchmarks.speed import SHAPES, Log
 from benchmarks.timing import duration, row
+from indicator.targets.target import open_target
 
 CONNECTIONS, SECONDS, ROUNDS = 16, 2, 3
 BODIES = 5_000
@@ -72,7 +79,11 @@ class Figures(NamedTuple):
 
 def beside_the_peer(log, solr):
     """Lists of 10, from passed histories of 10 items and for stored users."""
-    saved, folder, collection = log.folder / "implicit", log.folder / "served", f"{solr}/served"
+    saved, folder, collection = (
+        log.folder / "implicit",
+        log.folder / "served",
+        f"{solr}/benchmark-{os.getpid()}",
+    )
     jobs.implicit_model(log.parquet, saved)
     model = indicator.train(log.parquet)
     assert model.manifest.has_ranker
@@ -83,6 +94,7 @@ def beside_the_peer(log, solr):
     unranked = [body | {"rerank": False} for body in passed]
 
     with ExitStack() as running:
+        running.callback(open_target(collection, timeout=60).destroy)
         peer = running.enter_context(server([*UVICORN, "benchmarks.service_apps:peer"], {SAVED_MODEL: saved}))
         loads = {"FastAPI, implicit: `def`": Load(peer, passed, "/def")}
         loads["FastAPI, implicit: `async def`"] = Load(peer, passed, "/async")
@@ -176,3 +188,23 @@ def cpu_seconds(process):
         for child in path.read_text().split()
     ]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, children))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder with online-retail.parquet")
+    parser.add_argument("--log", default="Online Retail", choices=["Online Retail", *SHAPES])
+    parser.add_argument("--solr", help="a Solr on this machine, in place of a new one")
+    parser.add_argument("--frameworks", action="store_true", help="compare frameworks and servers instead")
+    arguments = parser.parse_args()
+    with TemporaryDirectory() as folder:
+        log = Log(arguments.log, arguments.data, Path(folder))
+        if arguments.frameworks:
+            frameworks(log)
+            return
+        with nullcontext(arguments.solr) if arguments.solr else local_solr(log.folder) as solr:
+            beside_the_peer(log, solr)
+
+
+if __name__ == "__main__":
+    main()

@@ -2,10 +2,8 @@
 
 import pytest
 from services import HttpShop, serving
-from shops import publish
+from targets.test_catalogue import shop as published  # noqa: F401
 from targets.test_catalogue import (  # noqa: F401
-    ROWS,
-    prices,
     test_a_hidden_item_is_gone_from_every_path_until_it_is_shown,
     test_a_value_of_another_kind_is_refused,
     test_an_updated_item_keeps_its_score_and_obeys_the_new_values,
@@ -19,8 +17,7 @@ from targets.test_histories import (  # noqa: F401
 
 
 @pytest.fixture(scope="module")
-def shop(module_target):
-    publish(module_target, ROWS, prices(a1=5.0, a2=6.0))
+def shop(module_target, published):  # noqa: F811
     with serving(module_target) as service:
         yield HttpShop(service)
 
