@@ -3,6 +3,7 @@
 python -m benchmarks.experiments
 """
 
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,6 +24,7 @@ def compare(kind, home, events, model, file):
     shops = {name: indicator.Recommender(f"{home}/{name}").recommend for name in ("without", "within")}
     users = events["user"].unique()[:USERS].to_pylist()
     first = latencies(users, **shops)
+    time.sleep(3)  # a client checks files that have only just changed more closely
     later = latencies(users * ROUNDS, **shops)
     without, within = later["without"][0], later["within"][0]
     row(

@@ -51,7 +51,9 @@ def tune(
 
 
 def print_report(report: "Report") -> None:
-    print(report.finding.advice, textwrap.fill(" ".join(report.finding.evidence), 100), sep="\n\n")
+    print(report.finding.advice, end="\n\n")
+    for sentence in report.finding.evidence:
+        print(textwrap.fill(sentence, 100, initial_indent="- ", subsequent_indent="  "))
     for protocol in dict.fromkeys(row.protocol for row in report.rows):
         rows = report.table(protocol, "query_window")
         arms = list(dict.fromkeys(row.arm for row in rows if row.recent is not None))

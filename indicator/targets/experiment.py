@@ -6,7 +6,7 @@ In the live store:
     entered/KEY    {"experiment", "arm", "began"}: its start, the user's arm, and when they got a first list
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from hashlib import blake2b
 from typing import Any, NamedTuple, Self
 
@@ -65,10 +65,10 @@ def latest(live: Store) -> Experiment | None:
     return Experiment.of(stored) if stored else None
 
 
-def running(documents: Mapping[str, Document], overridden: Collection[str] = ()) -> Experiment | None:
+def running(documents: Mapping[str, Document], overridden: Set[str] = frozenset()) -> Experiment | None:
     """The experiment that applies to a request which sets these options. `documents` are the live store's."""
     stored = documents.get(EXPERIMENT)
-    if not stored or stored["stopped"] or any(name in overridden for name in stored["varied"]):
+    if not stored or stored["stopped"] or not overridden.isdisjoint(stored["varied"]):
         return None
     return Experiment.of(stored)
 
