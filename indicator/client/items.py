@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from indicator.client.connection import Connection
 from indicator.core.arguments import Id, as_id, as_ids
 from indicator.core.vocabulary import Value
+from indicator.data.properties import AVAILABLE
 from indicator.errors import IndicatorError
 from indicator.serving.index import Index
 from indicator.settings import Config, Settings
@@ -85,12 +86,18 @@ class ItemMethods(Connection):
 
 
 def _feed_of_rows(rows: Sequence[Mapping[str, Any]]) -> Feed:
+    from indicator.reading.stock import fold_into_available
+
     feed: dict[str, dict[str, Any]] = {}
     for number, row in enumerate(rows, 1):
         if "item" not in row:
             raise IndicatorError(f"Row {number:,} has no key 'item' for its id: {row!r:.200}")
-        properties = dict(row)
+        properties = {str(name): value for name, value in row.items()}
         feed.setdefault(as_id(properties.pop("item"), "item"), {}).update(properties)
+    # As in a table, a property such as `stock` says whether an item is on sale.
+    fold_into_available(
+        {item: properties for item, properties in feed.items() if AVAILABLE not in properties}
+    )
     return feed
 
 

@@ -61,6 +61,13 @@ def test_dicts_tables_and_files_change_only_the_properties_that_they_have(shop, 
     assert on_sale(shop, where={"price": {"min": 10, "max": 14}}) == ["a0", "a1", "a2", "a4"]
 
 
+def test_stock_takes_an_item_off_sale_and_back_in_dicts_as_in_a_table(shop):
+    shop.update_items(pa.table({"item": ["d0", "d1"], "stock": [0, 3]}))
+    assert {"d0", "d1"} & set(on_sale(shop)) == {"d1"}
+    shop.update_items([{"item": "d0", "stock": 5}, {"item": "d1", "stock": 0}])
+    assert {"d0", "d1"} & set(on_sale(shop)) == {"d0"}
+
+
 def test_a_refused_feed_changes_nothing(shop):
     for rows, message in (
         ([{"item": "b0", "price": 5}, {"item": "b1", "price": "dear"}], "Item 'b1'.*holds number values"),

@@ -28,6 +28,8 @@ def seal(folder: Path, generation: Generation) -> None:
 
 
 def read_manifest(folder: Path) -> Generation:
+    if (folder / CHECKSUMS).exists():
+        _verify(folder, only=MANIFEST)
     try:
         return Generation.parse((folder / MANIFEST).read_bytes())
     except (FileNotFoundError, ValueError, LookupError, TypeError):
@@ -67,12 +69,12 @@ def flush(paths: Iterable[Path]) -> None:
             os.close(descriptor)
 
 
-def _verify(folder: Path) -> None:
+def _verify(folder: Path, only: str | None = None) -> None:
     path = folder / CHECKSUMS
     try:
         for name, checksum in orjson.loads(path.read_bytes()).items():
             path = folder / name
-            if _checksum(path) != checksum:
+            if only in (None, name) and _checksum(path) != checksum:
                 raise _damaged(path)
     except (FileNotFoundError, ValueError):
         raise _damaged(path) from None
