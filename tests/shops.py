@@ -8,6 +8,7 @@ from collections import defaultdict
 from itertools import groupby
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 import indicator
@@ -50,6 +51,24 @@ def shop_rows(seed=0, users=300, prefix="", actions=("purchase",)):
                         (f"u{user}", f"{prefix}{letter}{int(10 * chance.random() ** 1.5)}", time, action)
                     )
     return rows
+
+
+def grocery_rows(users=400):
+    """Enough for a ranker: each user has usual items in two aisles of 50, and strays now and then."""
+    chance = random.Random(0)
+    rows = []
+    for user in range(users):
+        aisles = chance.sample("abcdef", 2)
+
+        def some_item(aisles=aisles):
+            return f"{chance.choice(aisles)}{int(50 * chance.random() ** 1.5)}"
+
+        usual = [some_item() for _ in range(3)]
+        for _ in range(8):
+            time = START + chance.randrange(100 * DAY)
+            basket = [item for item in usual if chance.random() < 0.7] + [some_item(), some_item()]
+            rows += [(f"u{user}", item, time, "purchase") for item in basket]
+    return sorted(rows, key=lambda row: row[2])
 
 
 def publish(target, rows, items=None, force=False, **options):
@@ -148,10 +167,11 @@ def best(scores, k):
 
 
 def same_model(one, other):
-    arrays = ("buyers", "offered", "popular", "trending", "cluster", "routes")
+    arrays = ("buyers", "offered", "popular", "trending", "cluster", "routes", "signals", "traits")
     return (
         (one.manifest, one.items) == (other.manifest, other.items)
         and (one.weights != other.weights).nnz == 0
         and all((one.scores[action] != other.scores[action]).nnz == 0 for action in one.scores)
+        and all(map(np.array_equal, one.network or (), other.network or ()))
         and all((getattr(one, name) == getattr(other, name)).all() for name in arrays)
     )

@@ -108,7 +108,7 @@ def cases_of(
 
     if protocol == "holdout":
         histories = Replay(events.where(sampled[events.user] & ~held)).histories(user)
-        return Cases(user, np.minimum(events.time[~held].max() + 1, time), histories, relevant)
+        return Cases(user, np.minimum(events.time[~held].max(initial=0) + 1, time), histories, relevant)
     chosen = _some_per_user(user, moments, random)
     histories = Replay(events.where(sampled[events.user])).histories(user[chosen], time[chosen])
     return Cases(user[chosen], time[chosen], histories, relevant.take(chosen))

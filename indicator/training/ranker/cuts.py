@@ -24,7 +24,7 @@ class Cut(NamedTuple):
     time: int
     before: Engine
     sample: Events
-    """Of users who did the primary action between this cut and the next: all their events until the next."""
+    """Of users who came back for the primary action between this cut and the next: their events until then."""
 
 
 def cuts_of(engine: Engine, primary: str, most: int) -> Iterator[Cut]:
@@ -54,6 +54,9 @@ def _histogram(first: int, width: int, share: Share) -> Counts:
 
 def _returning(primary: str, start: int, end: int, events: Events) -> Mask:
     is_held = (events.time >= start) & (events.time < end) & (events.action == events.actions.index(primary))
+    first = np.full(len(events.users), end)
+    np.minimum.at(first, events.user, events.time)
+    is_held &= events.time > first[events.user]
     returning = np.zeros(len(events.users), bool)
     returning[events.user[is_held]] = True
     return returning

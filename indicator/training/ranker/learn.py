@@ -61,9 +61,9 @@ def learn(
         for age, cut in enumerate(
             cuts_of(engine, primary, min(MOST_CUTS, max(1, EVENTS_IN_ALL_CUTS // engine.log.events)))
         ):
-            asked = list(lessons(cut.sample, cut.time, primary, settings.query, QUERIES_PER_CUT))
-            if len(np.unique(asked[0].cases.user)) < FEWEST_RETURNING:
+            if len(cut.sample.users) < FEWEST_RETURNING:
                 continue
+            asked = list(lessons(cut.sample, cut.time, primary, settings.query, QUERIES_PER_CUT))
             log.info("Learning the ranker from the log's first %s events", f"{cut.before.log.events:,}")
             try:
                 evidence = Evidence(cut.before, settings.training, quiet=True)
