@@ -24,7 +24,7 @@ class Cut(NamedTuple):
     time: int
     before: Engine
     sample: Events
-    """Of users who came back for the primary action between this cut and the next: their events until then."""
+    """Of users who came back for the primary action before the next cut: their events until then."""
 
 
 def cuts_of(engine: Engine, primary: str, most: int) -> Iterator[Cut]:
