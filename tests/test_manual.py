@@ -31,6 +31,8 @@ def demo(tmp_path_factory):
 def test_the_demo_recommends_with_titles_and_writes_a_report(demo):
     folder, printed = demo
     assert "Query with the latest" in printed
+    for placement in "Home page", "Product page", "Cart", "Buy again", "Category page", "New product":
+        assert re.search(rf"^{placement}[^:]*:\nrank .*\n1 +SKU-\d+ .* indicators", printed, re.M)
     assert re.search(r"SKU-\d+ .* indicators +[A-Z][a-z]+ [a-z]+", printed)
     assert "Query with the latest" in (folder / "report.html").read_text(encoding="utf-8")
 

@@ -1,8 +1,8 @@
-"""A tour of the product on a synthetic shop."""
+"""The command that tours the product on a synthetic shop."""
 
-from contextlib import ExitStack
+import logging
+import textwrap
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from typer import Option
@@ -10,9 +10,8 @@ from typer import Option
 import indicator
 from indicator.cli import printing
 from indicator.cli.evaluation import print_report
-from indicator.core.output import replacing
 
-CUSTOMER = "customer-1"
+log = logging.getLogger(__name__)
 
 
 def demo(
@@ -22,38 +21,27 @@ def demo(
     out: Annotated[Path, Option(help="A folder for the shop, its files and its report.")] = Path(
         "indicator-demo"
     ),
+    serve: Annotated[
+        bool, Option("--serve", help="End in the HTTP service and its console, in place of the report.")
+    ] = False,
+    port: Annotated[int, Option(min=0, max=65_535, help="For --serve. 0 takes a free one.")] = 8080,
 ) -> None:
-    """Train on a synthetic shop whose customers' interests drift, recommend, and compare query windows."""
-    import pyarrow.csv
+    """Train on a synthetic shop whose customers' interests drift, show each placement, and evaluate."""
+    log.info("Training comes first. The first run after installing compiles its kernels: allow a minute")
+    from indicator.demo import tour
 
-    from indicator.demo.shop import synthetic_shop
-    from indicator.targets.solr import local
-
-    events, items = synthetic_shop()
-    print(f"A synthetic shop: {len(events):,} purchases of {len(items):,} items.\n")
-    for path, table in (out / "orders.csv", events), (out / "items.csv", items):
-        if not path.exists():
-            with replacing(path) as draft:
-                pyarrow.csv.write_csv(table, draft)
-    with ExitStack() as clean_up:
-        target = str(out / "shop")
-        if solr:
-            port, home = local.free_port(), Path(clean_up.enter_context(TemporaryDirectory()))
-            target = f"{local.start(port, home)}/demo"
-            clean_up.callback(local.stop, port, home)
+    events, items = tour.written_shop(out)
+    print(f"A synthetic shop: {len(events):,} purchases of {len(items):,} items.\n", flush=True)
+    with tour.target_in(out, solr=solr) as target:
         printing.published(indicator.publish(indicator.train(events), target, histories=events, items=items))
+        for heading, hits in tour.stops(indicator.Recommender(target, timeout=30)):
+            print(f"\n{textwrap.fill(heading, 100)}:")
+            printing.hits(hits)
+        print(flush=True)
+        if serve:
+            from indicator.service import server
 
-        shop = indicator.Recommender(target)
-        history = shop.history(CUSTOMER)["purchase"]
-        latest = [
-            (item, found["title"], found["category"]) for item, found in shop.properties(history[-5:]).items()
-        ]
-        print(f"\n{CUSTOMER} has bought {len(history)} items. The latest, oldest first:")
-        printing.table(["item", "title", "category"], latest)
-        print("\nRecommended from the latest 5:")
-        printing.hits(shop.recommend(CUSTOMER, k=5, recent=5, properties=["title", "category"]))
-        print("\nRecommended from the full history, with every item counting the same:")
-        printing.hits(shop.recommend(CUSTOMER, k=5, recent="all", decay=0, properties=["title", "category"]))
-    print()
+            server.serve(target, port=port, workers=1, show=f"/?user={tour.CUSTOMER}")
+            return
     print_report(indicator.evaluate(events, out, items=items))
     print(f"\nThe full report is {out / 'report.html'}")

@@ -79,3 +79,22 @@ def synthetic_shop(*, users: int = 2_000, drift: float = 0.12, seed: int = 0) ->
         "price": np.round(random.lognormal(2.8, 0.6, len(ids)), 2),
     }
     return Shop(pa.table(events).sort_by("time"), pa.table(items))
+
+
+def with_guests(shop: Shop, *, orders: int = 3_000, seed: int = 0) -> pa.Table:
+    """The shop's log with orders, and guests too. A guest takes an item and its department's next product.
+
+    Only `together` learns from guests.
+    """
+    random = np.random.default_rng(seed)
+    width = len(shop.items) // len(DEPARTMENTS)
+    first = random.integers(len(shop.items), size=orders)
+    second = first - first % width + (first + len(STYLES)) % width
+    guests = {
+        "user": pa.nulls(2 * orders, pa.string()),
+        "item": shop.items["item"].take(np.column_stack((first, second)).ravel()),
+        "time": shop.events["time"].take(random.integers(len(shop.events), size=orders).repeat(2)),
+    }
+    order = np.concatenate((np.arange(len(shop.events)), len(shop.events) + np.arange(orders).repeat(2)))
+    log = pa.concat_tables([shop.events, pa.table(guests)])
+    return log.append_column("order", pa.array(np.char.add("order-", order.astype(str)))).sort_by("time")

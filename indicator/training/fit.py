@@ -32,7 +32,7 @@ def fit(engine: Engine, settings: Settings, *, items: Items | None = None, quiet
     learned = learn(engine, settings, model_of)
     evidence = Evidence(engine, settings.training, quiet=quiet)
     model = equipped(model_of(evidence, settings), evidence, learned)
-    return with_titles(with_placements(model, evidence, engine), items or {})
+    return with_titles(with_placements(model, evidence), items or {})
 
 
 def model_of(evidence: Evidence, settings: Settings) -> Model:

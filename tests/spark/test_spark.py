@@ -46,6 +46,21 @@ def test_spark_gives_the_local_engines_model(spark, log, partitions, options):
     assert same_model(fit(engine, settings), indicator.train(log, config=settings))
 
 
+def test_spark_learns_from_orders_guests_and_variants_as_one_machine_does(spark, tmp_path):
+    rows = [
+        (None if int(user[1:]) % 4 == 0 else user, item, time + place, action, f"{user} {time}")
+        for place, (user, item, time, action) in enumerate(shop_rows(actions=("purchase", "view")))
+    ]
+    path = str(tmp_path / "log.parquet")
+    pyarrow.parquet.write_table(table(rows, ("user", "item", "time", "action", "order")), path)
+    items = {row[1]: {"parent": f"{row[1][0]}{int(row[1][1]) // 2}", "title": row[1][0]} for row in rows}
+    settings = Settings().with_options(group_by="parent")
+    engine = SparkShares.of(read_log(spark, [path], settings.input), {}, 3).engine()
+    local = fit(read_locally([path], settings, {}).engine(), settings, items=items)
+    assert (len(local.items), local.manifest.placements) == (30, ("similar", "together"))
+    assert same_model(fit(engine, settings, items=items), local)
+
+
 def test_spark_gives_the_same_model_from_a_csv_with_no_times_and_fewer_users_than_partitions(spark, tmp_path):
     path = str(tmp_path / "log.csv")
     pyarrow.csv.write_csv(table(shop_rows(users=3), ("user", "item")), path)

@@ -38,22 +38,19 @@ FEWEST_AT_ONCE = 0.01
 BASKET_PRIOR, BASKET_DAMPING = 10, 0.3
 
 
-def with_placements(model: Model, evidence: Evidence, engine: Engine) -> Model:
+def with_placements(model: Model, evidence: Evidence) -> Model:
     """A plain model stays as it is, and answers both from its primary block."""
     training = model.manifest.training
     if training.plain:
         return model
-    days = training.window_days
-    earliest = None if days is None else engine.log.last_time - round(days * DAY)
-    windowed = engine.narrowed(partial(tallies.within, earliest))
-    windowed = windowed.narrowed(partial(tallies.capped, training.max_items_per_user))
-    similar = _similar(evidence, windowed, model.offered)
-    signs = windowed.total(partial(baskets.signs, evidence.primary))
+    similar = _similar(evidence, model.offered)
+    signs = evidence.engine.total(partial(baskets.signs, evidence.primary))
     if not signs["with_order"] and signs["at_once"] < FEWEST_AT_ONCE * evidence.buyers.sum():
         return with_blocks(model, [model.weights, whole(similar)], ["similar"])
-    together = _together(
-        engine.narrowed(partial(baskets.as_baskets, evidence.primary, earliest)), model.offered
-    )
+    days = training.window_days
+    earliest = None if days is None else evidence.log.last_time - round(days * DAY)
+    in_baskets = evidence.engine.narrowed(partial(baskets.as_baskets, evidence.primary, earliest))
+    together = _together(in_baskets, model.offered)
     if together.nnz:
         # An item that has never shared an order has its similar items, faintly.
         is_alone = lengths_of(together.indptr) == 0
@@ -62,7 +59,7 @@ def with_placements(model: Model, evidence: Evidence, engine: Engine) -> Model:
     return with_blocks(model, blocks, ["similar", "together"])
 
 
-def _similar(evidence: Evidence, engine: Engine, offered: Mask) -> csr_array:
+def _similar(evidence: Evidence, offered: Mask) -> csr_array:
     """Row j is the square of sqrt(LLR) of what j's users buy, summed over the actions. Its peak is 1.
 
     For an item with few buyers, what else its users view or like counts too.
@@ -76,7 +73,7 @@ def _similar(evidence: Evidence, engine: Engine, offered: Mask) -> csr_array:
         users = evidence.users_by_item[action]
         if (is_thin := (evidence.buyers < FEW_BUYERS) & (users > 0)).any() and users[offered].any():
             kernel = partial(top_indicators, column_totals=users, users=evidence.users, cut=Cut(ENTRIES))
-            alike = in_order(engine.rows(partial(_lists_of, action, is_thin), kernel))
+            alike = in_order(evidence.engine.rows(partial(_lists_of, action, is_thin), kernel))
             parts.append(Signal.of(_root(alike), factors * OTHER_ACTIONS))
     return evened(in_order(blended(parts, np.zeros(len(offered)), ENTRIES))).power(2)
 

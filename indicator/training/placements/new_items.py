@@ -19,7 +19,9 @@ from indicator.training.placements.matrices import (
     block_of,
     evened,
     off_diagonal,
+    row_maxima,
     times,
+    where,
     whole,
     with_blocks,
 )
@@ -33,8 +35,8 @@ EVEN_BUYERS, ENOUGH_BUYERS = 10, 40
 MOST_FROM_TITLE = 0.7
 NEW_BUYERS = 3
 """An item with fewer joins the `similar` lists of its nearest titles."""
-OWN_WEIGHT = 1.0
-"""In an item's row of `similar`, its own weight: what a near title gets for itself, beside its neighbours."""
+OWN_WEIGHT = 3.0
+"""The diagonal of `similar`. An item that stands in for a later one gets this, beside its neighbours."""
 GUESTS, FIRST_GUEST_PLACE, LAST_GUEST_PLACE = 2, 2, 10
 """How many new items join another's `similar` list, and the places from 0 for a cosine of 1 and of 0."""
 BORROWED_ENTRIES, BORROWED_WEIGHT = 20, 0.5
@@ -64,11 +66,13 @@ def with_titles(model: Model, catalogue: Items) -> Model:
     near = vectors.nearest(is_thin, np.ones(len(is_thin)), NEAREST_TITLES)
     trust = (1 - from_title) * (model.buyers > 0)
     lenders = vectors.nearest(is_thin, trust ** (1 / TITLE_SHARPNESS), NEAREST_TITLES)
-    model = _in_lenders_clusters(model, lenders)
+    nearest = _nearest(lenders)
+    model = _like_nearest(model, nearest)
     lenders = lenders.power(TITLE_SHARPNESS)
 
-    actions = [block_of(model, block) for block in range(len(manifest.actions))]
-    model, of_actions = _with_borrowed(model, vstack([_borrowed(own, lenders) for own in actions], "csr"))
+    actions = (block_of(model, block) for block in range(len(manifest.actions)))
+    borrowed = vstack([_borrowed(own, lenders) for own in actions], format="csr")
+    model, of_actions = _with_borrowed(model, borrowed, nearest)
     known = block_of(model, manifest.block_of(["similar"]))
     blocks = [of_actions, whole(_similar(known, near, lenders, from_title, model.buyers))]
     if "together" in manifest.placements:
@@ -83,9 +87,8 @@ def _similar(
     """A thin item's row mixes its own events, its nearest titles, and those titles' neighbours."""
     known = evened(off_diagonal(known))
     identity = diags_array(np.ones(len(buyers), np.float32), format="csr")
-    by_title = top_products(evened(lenders), known, ENTRIES) + OWN_WEIGHT * evened(
-        near.power(TITLE_SHARPNESS)
-    )
+    by_title = top_products(evened(lenders), known, ENTRIES)
+    by_title = evened(by_title) + evened(near.power(TITLE_SHARPNESS))
     mixed = times(known, 1 - from_title) + times(evened(by_title), from_title)
     mixed = evened(in_order(top_products(identity, mixed, ENTRIES)))
     newcomers = times(near, buyers < NEW_BUYERS).T.tocsr()
@@ -113,25 +116,38 @@ def _borrowed(block: csr_array, lenders: csr_array) -> csr_array:
     return in_order(top_products(times(lenders, shares), block, BORROWED_ENTRIES))
 
 
-def _with_borrowed(model: Model, borrowed: csr_array) -> tuple[Model, csr_array]:
-    """The actions' blocks with these entries too, and the model with no signals for them."""
+def _with_borrowed(model: Model, borrowed: csr_array, nearest: Ints) -> tuple[Model, csr_array]:
+    """The actions' blocks with these entries too, and the model with their signals: the nearest title's."""
     own, added = model.weights[: borrowed.shape[0]], whole(borrowed, scale=1)
     offsets, places = interleaved((own.indptr, added.indptr))
     columns, weights = np.concatenate((own.indices, added.indices)), np.concatenate((own.data, added.data))
-    if model.network is not None:
-        model = replace(model, signals=np.pad(model.signals, ((0, added.nnz), (0, 0)))[places])
+    if model.network is not None and added.nnz:
+        row = rows_of(added.indptr)
+        item = row % len(nearest)
+        entries = csr_array((np.arange(1, own.nnz + 1), own.indices, own.indptr), own.shape)
+        source = entries[row - item + nearest[item], added.indices]
+        signals = np.where(source[:, None] > 0, model.signals[source - 1], np.uint8(0))
+        model = replace(model, signals=np.concatenate((model.signals, signals))[places])
     return model, csr_array((weights[places], columns[places], offsets.astype(own.indptr.dtype)), own.shape)
 
 
-def _in_lenders_clusters(model: Model, lenders: csr_array) -> Model:
-    """An item with no links lies in the cluster of its nearest title."""
-    is_unlinked = np.bincount(model.weights.indices, minlength=len(model.items)) == 0
-    moved = np.flatnonzero(is_unlinked & (lengths_of(lenders.indptr) > 0))
-    if model.manifest.clusters == 1 or not len(moved):
+def _nearest(lenders: csr_array) -> Ints:
+    """Each item's best lender, or itself if it has none."""
+    nearest = np.arange(lenders.shape[0])
+    best = where(lenders, lenders.data == row_maxima(lenders).repeat(lengths_of(lenders.indptr)))
+    has_lender = lengths_of(best.indptr) > 0
+    nearest[has_lender] = best.indices[best.indptr[:-1][has_lender]]
+    return nearest
+
+
+def _like_nearest(model: Model, nearest: Ints) -> Model:
+    """An item with no links lies in its nearest title's cluster. One with no traits has that title's."""
+    is_linked = np.bincount(model.weights.indices, minlength=len(nearest)) > 0
+    model = replace(model, cluster=np.where(is_linked, model.cluster, model.cluster[nearest]))
+    if model.network is None:
         return model
-    cluster = model.cluster.copy()
-    cluster[moved] = model.cluster[lenders[moved].argmax(axis=1)]
-    return replace(model, cluster=cluster)
+    source = np.where(model.traits.any(axis=1), np.arange(len(nearest)), nearest)
+    return replace(model, traits=model.traits[source])
 
 
 def _renumbered(model: Model, items: list[str]) -> Model:

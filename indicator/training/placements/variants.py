@@ -21,7 +21,7 @@ def on_products(engine: Engine, catalogue: Items | None, group_by: str) -> Engin
     """The same log, with each variant's events under its product."""
     products, number = numbered_products(engine.log.items, catalogue, group_by)
     grouped = engine.narrowed(partial(_share_of_products, products, number))
-    grouped.log = replace(engine.log, items=products.to_pylist())  # type: ignore[misc]
+    grouped.log = replace(engine.log, items=products.to_pylist())
     return grouped
 
 
