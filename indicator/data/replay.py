@@ -55,7 +55,7 @@ def _distinct(
     most = (stops - starts).sum()
     offsets = np.zeros(len(starts) + 1, np.int64)
     kept_items, latest = np.empty(most, np.int32), np.empty(most, np.int64)
-    oldest, counts = np.empty(most, np.int64), np.empty(most, np.int32)
+    counts = np.empty(most, np.int32)
     repeats = np.empty((most, 2), np.int64)
     place_of = np.full(item_count, -1, np.int32)
     size = repeated = 0
@@ -69,10 +69,9 @@ def _distinct(
                 if size - offsets[row] >= MAX_STORED_ITEMS and time < latest[size - 1]:
                     continue
                 place_of[item] = size
-                kept_items[size], latest[size], oldest[size], counts[size] = item, time, time, 1
+                kept_items[size], latest[size], counts[size] = item, time, 1
                 size += 1
-            elif time < oldest[place] and counts[place] < TIMES_PER_ITEM:
-                oldest[place] = time
+            elif counts[place] < TIMES_PER_ITEM:
                 counts[place] += 1
                 repeats[repeated, 0], repeats[repeated, 1] = place, time
                 repeated += 1

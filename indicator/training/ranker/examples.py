@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from indicator.core.arrays import Floats, Ints, Mask, rows_of, taken
+from indicator.core.arrays import Floats, Ints, rows_of, taken
 from indicator.core.compiled import in_threads
 from indicator.data.cases import Cases, ProtocolName, cases_of
 from indicator.data.events import Events
@@ -44,8 +44,8 @@ class Lesson(NamedTuple):
     cases: Cases
     settings: QuerySettings
 
-    def of_users(self, chosen: Mask) -> "Lesson":
-        return self._replace(cases=self.cases.where(chosen[self.cases.user]))
+    def of_users(self, users: Ints, *, invert: bool = False) -> "Lesson":
+        return self._replace(cases=self.cases.where(np.isin(self.cases.user, users, invert=invert)))
 
 
 def lessons(

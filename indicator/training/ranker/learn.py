@@ -1,7 +1,7 @@
 """Cut the log, gather examples, fit the network, and check it against the sum."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -30,14 +30,18 @@ from indicator.training.ranker.traits import traits_of
 log = logging.getLogger(__name__)
 
 FEWEST_EVENTS, FEWEST_EXAMPLES, FEWEST_RETURNING = 10_000, 300, 20
-MOST_CUTS, EVENTS_IN_ALL_CUTS = 4, 6_000_000
+MOST_CUTS, EVENTS_IN_ALL_CUTS = 10, 6_000_000
+ENOUGH_CUTS, ENOUGH_EXAMPLES = 4, 8_000
 """Several periods keep the ranker from learning one period's fashions, but each costs a training."""
 QUERIES_PER_CUT = 4_000
-FADING = 0.7
-"""What an earlier cut's examples count, against the next cut's."""
+HALF_LIFE = 5_000
+"""A cut's examples count half if the later cuts have this many."""
 CHECKED_SHARE = 0.2
 CLEARLY = 2.0
 """Standard errors."""
+
+
+ModelOf = Callable[[Evidence, Settings], Model]
 
 
 class Learned(NamedTuple):
@@ -45,46 +49,52 @@ class Learned(NamedTuple):
     check: Check
 
 
-def learn(
-    engine: Engine, settings: Settings, model_of: Callable[[Evidence, Settings], Model]
-) -> Learned | None:
+def learn(engine: Engine, settings: Settings, model_of: ModelOf) -> Learned | None:
     """None if the settings want no ranker, or the log has no times or is too small to learn from."""
     training = settings.training
     if training.plain or not training.ranker or not engine.log.timed or engine.log.events < FEWEST_EVENTS:
         return None
-    primary = primary_action(engine.log.actions, training.primary)
     settings = settings.but(training=training.without("clusters"), query=settings.query.without("probe"))
     examples: list[Examples] = []
     checked: tuple[Model, Lesson] | None = None
+    queries = 0
     # Threads in BLAS could change the last bits of a sum, and so the model.
     with threadpool_limits(1, "blas"):
-        for age, cut in enumerate(
-            cuts_of(engine, primary, min(MOST_CUTS, max(1, EVENTS_IN_ALL_CUTS // engine.log.events)))
-        ):
-            if len(cut.sample.users) < FEWEST_RETURNING:
-                continue
-            asked = list(lessons(cut.sample, cut.time, primary, settings.query, QUERIES_PER_CUT))
-            log.info("Learning the ranker from the log's first %s events", f"{cut.before.log.events:,}")
-            try:
-                evidence = Evidence(cut.before, settings.training, quiet=True)
-            except IndicatorError:  # the primary action had not begun; any other cause stops the main fit too
-                break
-            model = with_features(model_of(evidence, settings), evidence)
+        for cuts, (model, asked) in enumerate(_earlier_models(engine, settings, model_of), 1):
             if checked is None:
-                is_checked = np.random.default_rng(0).random(len(cut.sample.users)) < CHECKED_SHARE
-                checked = model, asked[0].of_users(is_checked)
-                asked = [lesson.of_users(~is_checked) for lesson in asked]
+                is_checked = np.random.default_rng(0).random(asked[0].cases.user.max() + 1) < CHECKED_SHARE
+                users = np.flatnonzero(is_checked)
+                checked = model, asked[0].of_users(users)
+                asked = [lesson.of_users(users, invert=True) for lesson in asked]
             index = MemoryIndex(model)
-            found = (part for lesson in asked for part in examples_of(index, lesson))
-            examples += [part._replace(gains=part.gains * FADING**age) for part in found]
-        if (
-            checked is None
-            or not checked[1].cases
-            or sum(len(part.offsets) - 1 for part in examples) < FEWEST_EXAMPLES
-        ):
+            found = [part for lesson in asked for part in examples_of(index, lesson)]
+            examples += [part._replace(gains=part.gains * 0.5 ** (queries / HALF_LIFE)) for part in found]
+            queries += sum(len(part.offsets) - 1 for part in found)
+            if cuts >= ENOUGH_CUTS and queries >= ENOUGH_EXAMPLES:
+                break
+        if checked is None or not checked[1].cases or queries < FEWEST_EXAMPLES:
             return None
         network = network_for(examples)
         return Learned(network, _check(network, *checked))
+
+
+def _earlier_models(
+    engine: Engine, settings: Settings, model_of: ModelOf
+) -> Iterator[tuple[Model, list[Lesson]]]:
+    """For each cut after which enough users came back: the model at that time, and what they asked of it."""
+    primary = primary_action(engine.log.actions, settings.training.primary)
+    for cut in cuts_of(engine, primary, min(MOST_CUTS, max(1, EVENTS_IN_ALL_CUTS // engine.log.events))):
+        if len(cut.sample.users) < FEWEST_RETURNING:
+            continue
+        asked = list(lessons(cut.sample, cut.time, primary, settings.query, QUERIES_PER_CUT))
+        if not asked[0].cases:
+            continue
+        log.info("Learning the ranker from the log's first %s events", f"{cut.before.log.events:,}")
+        try:
+            evidence = Evidence(cut.before, settings.training, quiet=True)
+        except IndicatorError:  # the primary action had not begun; any other cause stops the main fit too
+            return
+        yield with_features(model_of(evidence, settings), evidence), asked
 
 
 def equipped(model: Model, evidence: Evidence, learned: Learned | None) -> Model:
