@@ -3,9 +3,13 @@
 Callers allocate the arrays that are as big as a log, as NumPy asks for huge pages and numba does not.
 """
 
+import math
+import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, SupportsIndex, TypeVar, cast
 
 import numba
@@ -28,8 +32,19 @@ def compiled(function: Function) -> Function:
 
 
 def cores() -> int:
-    """The cores that this process may use, or NUMBA_NUM_THREADS."""
-    return int(numba.config.NUMBA_NUM_THREADS)
+    """NUMBA_NUM_THREADS if it is set; otherwise the cores that this process may use, within its CPU quota."""
+    allowed = int(numba.config.NUMBA_NUM_THREADS)
+    return allowed if "NUMBA_NUM_THREADS" in os.environ else min(allowed, cpu_quota() or allowed)
+
+
+@cache
+def cpu_quota(cgroup: Path = Path("/sys/fs/cgroup")) -> int | None:
+    """The cores that a container may keep busy, rounded up, by cgroups version 2 or 1."""
+    for names in ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]:
+        with suppress(OSError, ValueError):  # With no quota, version 2 says "max" and version 1 says -1.
+            quota, period = (int(word) for name in names for word in (cgroup / name).read_text().split())
+            return math.ceil(quota / period) if quota > 0 else None
+    return None
 
 
 def in_threads(
