@@ -15,7 +15,7 @@ from indicator.core.arrays import Ints, Mask
 from indicator.core.vocabulary import DAY
 from indicator.data.events import Events
 from indicator.errors import IndicatorError
-from indicator.reading.cells import TEXT, CellError, only
+from indicator.reading.cells import TEXT, CellError
 from indicator.reading.columns import key
 from indicator.reading.ids import in_one_form
 from indicator.reading.plan import Plan
@@ -35,7 +35,7 @@ def clean(columns: Arrays, ids: dict[str, pa.Array], plans: Sequence[Plan], tall
     if not len(columns["user"]):
         raise no_events(plans, tally.left_out)
     for role in ids:
-        ids[role], columns[role] = _with_gaps(role, ids[role], columns[role], plans[0])
+        renumber(_merged(role, ids[role], columns[role], plans[0]), columns[role])
     timed = "time" in columns
     if "order" in columns:
         _fill_orders(columns)
@@ -66,7 +66,8 @@ def clean(columns: Arrays, ids: dict[str, pa.Array], plans: Sequence[Plan], tall
         columns[role] = columns[role][kept]
     for role in ids:
         ids[role], numbers = _in_use(ids[role], columns[role], in_order=role != "user")
-        columns[role], guests[role] = numbers[columns[role]], numbers[guests[role]]
+        renumber(numbers, columns[role])
+        guests[role] = numbers[guests[role]]
     columns.setdefault("value", None)
     events = Events(ids["user"], ids["item"], tuple(ids["action"].to_pylist()), **columns, timed=timed)
     return replace(events, left_out=dict(+tally.left_out), guests=_guests(events, guests))
@@ -125,8 +126,15 @@ def placeholders(role: str, commonest: Sequence[tuple[str, int]], rows: int, pla
     return found
 
 
-def _with_gaps(role: str, ids: pa.Array, numbers: Ints, plan: Plan) -> tuple[pa.Array, Ints]:
-    """The distinct ids, and each row's position among them, which is -1 if it has none."""
+def renumber(numbers: Ints, column: Ints) -> None:
+    """Replace each n in the column by numbers[n]. In a clean log that is mostly n itself."""
+    if (numbers != np.arange(len(numbers))).any():
+        for part in np.array_split(column, 100):
+            part[:] = numbers.take(part)
+
+
+def _merged(role: str, ids: pa.Array, numbers: Ints, plan: Plan) -> Ints:
+    """For each id, the number that it goes by, which is -1 if it stands for none."""
     nobody = [""]
     if role != "action" and pc.match_substring_regex(ids, NOBODY).true_count:
         counts = np.zeros(len(ids), np.int64)
@@ -134,8 +142,9 @@ def _with_gaps(role: str, ids: pa.Array, numbers: Ints, plan: Plan) -> tuple[pa.
         counts[np.asarray(pc.equal(ids, ""))] = 0
         commonest = [(ids[one].as_py(), int(counts[one])) for one in np.argsort(-counts)[:5] if counts[one]]
         nobody += placeholders(role, commonest, int(counts.sum()), plan)
-    coded = in_one_form(only(ids, pc.invert(pc.is_in(ids, pa.array(nobody, TEXT))))).dictionary_encode()
-    return coded.dictionary, coded.indices.fill_null(-1).to_numpy().astype(numbers.dtype)[numbers]
+    usual = in_one_form(ids)
+    merged = np.arange(len(ids)) if usual is ids else pc.index_in(usual, ids).to_numpy()
+    return np.where(pc.is_in(ids, pa.array(nobody, TEXT)), -1, merged).astype(numbers.dtype)
 
 
 def _fill_orders(columns: Arrays) -> None:

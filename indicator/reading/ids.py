@@ -9,13 +9,12 @@ from indicator.data.events import hash_orders
 from indicator.limits import MAX_ID_LENGTH
 from indicator.reading.cells import TEXT, CellError, filled, may_hold, only, refuse, shown, without
 
-SAVED_AS_FLOAT = r"^(-?(?:0|[1-9]\d*))\.0+$"
+_SAVED_AS_FLOAT = r"^(-?(?:0|[1-9]\d*))\.0+$"
 PLACEHOLDERS = (
     r"(?i)^(\((not set|none|other|unknown)\)|<(other|na)>|undefined|\[object Object\]|0{8}-[0-]{27})$"
 )
 _ROUNDED = r"^\d[.,]\d+(E\+\d\d|e\+[1-9]\d)$"
 _LOST_DIGITS = "is an id that was rounded as a number and has lost digits. Export the column as text."
-_TOO_LONG = f"is over the limit of {MAX_ID_LENGTH:,} characters."
 
 
 def as_text(cells: pa.Array) -> pa.Array:
@@ -35,29 +34,24 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 
 def read_ids(ids: pa.Array, *, exact: bool) -> pa.Array:
-    """Valid ids, null where empty. Unless `exact`, `without_zeros` completes the rule."""
+    """The ids of one file, null where empty."""
     if not exact:
         ids = pc.utf8_trim_whitespace(ids)
         if may_hold(ids, b"+"):
             refuse(ids, pc.match_substring_regex(ids, _ROUNDED), _LOST_DIGITS)
+        ids = _without_zeros(ids) if may_hold(ids, b".0") else ids
     lengths = pc.utf8_length(ids)
-    refuse(ids, pc.greater(lengths, MAX_ID_LENGTH), _TOO_LONG)
+    refuse(ids, pc.greater(lengths, MAX_ID_LENGTH), f"is over the limit of {MAX_ID_LENGTH:,} characters.")
     return only(ids, pc.greater(lengths, 0))
 
 
-def without_zeros(ids: pa.Array) -> pa.Array:
-    """The ids of one file, with a whole number saved as 17850.0 turned into 17850."""
-    if not may_hold(ids, b".0"):
-        return ids
-    spellings: dict[str, str] = {}
-    whole = pc.replace_substring_regex(ids, SAVED_AS_FLOAT, r"\1")
-    if len(whole.unique()) < len(ids.unique()):
-        for number, spelling in zip(whole.to_pylist(), ids.to_pylist(), strict=True):
-            if spellings.setdefault(number, spelling) != spelling:
-                advice = "Spell them alike if they are one id; if they are two, use Parquet or JSON."
-                raise CellError(
-                    spelling, f"and {shown(spellings[number])} would become the same id. {advice}"
-                )
+def _without_zeros(ids: pa.Array) -> pa.Array:
+    """A whole number that was saved as 17850.0 becomes 17850, unless both occur."""
+    whole = pc.replace_substring_regex(ids, _SAVED_AS_FLOAT, r"\1")
+    firsts = ids.take(pc.index_in(whole, whole))
+    if (row := pc.not_equal(ids, firsts).index(True).as_py()) >= 0:
+        advice = "Spell them alike if they are one id; if they are two, use Parquet or JSON."
+        raise CellError(ids[row].as_py(), f"and {shown(firsts[row])} would become the same id. {advice}")
     return whole
 
 
@@ -79,5 +73,5 @@ def in_one_form(ids: pa.Array) -> pa.Array:
 def read_orders(cells: pa.Array) -> pa.Array:
     """The hash of each order id. It is 0 where a cell cannot tell its order from others."""
     coded = cells.dictionary_encode(null_encoding="encode")
-    ids = pc.replace_substring_regex(filled(as_text(coded.dictionary)), SAVED_AS_FLOAT, r"\1")
+    ids = pc.replace_substring_regex(filled(as_text(coded.dictionary)), _SAVED_AS_FLOAT, r"\1")
     return pa.array(hash_orders(without(ids, f"{PLACEHOLDERS}|{_ROUNDED}|^-1$"))).take(coded.indices)

@@ -13,7 +13,7 @@ from indicator.errors import IndicatorError
 from indicator.reading.cells import TEXT, CellError, column_of, shown
 from indicator.reading.columns import column_error, column_problem, id_candidates, key, spelled
 from indicator.reading.header import Purpose
-from indicator.reading.ids import as_text, in_one_form, read_ids, without_zeros
+from indicator.reading.ids import as_text, in_one_form, read_ids
 from indicator.reading.options import InputSettings
 from indicator.reading.properties import Values, read_property
 from indicator.reading.sheet import Sheet
@@ -79,8 +79,7 @@ def _read_page(sheet: Sheet, settings: InputSettings) -> _Page:
     batches = list(sheet.read([*found, *positions.values()])) or [[pa.array([], TEXT)] * (len(positions) + 1)]
     id_cells, *columns = map(_joined, zip(*batches, strict=True))
     with sheet.blame(found[0]):
-        ids = read_ids(as_text(id_cells), exact=sheet.exact)
-        ids = in_one_form(ids if sheet.exact else without_zeros(ids))
+        ids = in_one_form(read_ids(as_text(id_cells), exact=sheet.exact))
     return _Page(sheet, found[0], ids.to_pylist(), dict(zip(positions, columns, strict=True)), positions)
 
 

@@ -1,6 +1,6 @@
 """Read a log into Events, in one pass that keeps only numbers and distinct ids."""
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
@@ -10,10 +10,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from indicator.data.events import Events
-from indicator.reading.cells import TEXT
-from indicator.reading.cleaning import MISSING, clean
+from indicator.reading.cleaning import MISSING, clean, renumber
 from indicator.reading.header import Purpose
-from indicator.reading.ids import without_zeros
 from indicator.reading.numbering import Numbering
 from indicator.reading.options import InputSettings
 from indicator.reading.plan import Plan
@@ -25,12 +23,12 @@ Source = TableSource | Events
 
 _THREADS = 3
 """One thread parses the file, and it cannot feed more than these."""
-_DEFAULTS = {
-    "time": np.int64(MISSING),
-    "value": np.float64(1),
-    "order": np.int64(0),
-    "cancelled": np.int8(-1),
+_EMPTY: dict[str, np.number[Any]] = {
+    **dict.fromkeys(("user", "item"), np.int32(-1)),
+    **dict.fromkeys(("action", "cancelled"), np.int8(-1)),
+    **{"time": np.int64(MISSING), "value": np.float64(1), "order": np.int64(0)},
 }
+"""Each column's type, and what stands in for an empty cell."""
 
 
 def read_events(source: Source, **options: Any) -> Events:
@@ -52,7 +50,8 @@ def read_log(source: Source, settings: InputSettings) -> Events:
             reader = _Reader(plans, reader.tally.fresh())
         reader.tally.check(plans)
         pa.default_memory_pool().release_unused()
-        columns = {role: _joined(parts) for role, parts in reader.parts.items()}
+        columns = {role: reader.column(role) for role in reader.stored}
+        reader.stored.clear()
         ids = {role: numbering.ids for role, numbering in reader.numberings.items()}
         return clean(columns, ids, plans, reader.tally)
 
@@ -63,36 +62,34 @@ class _Reader:
     def __init__(self, plans: Sequence[Plan], tally: Tally) -> None:
         self.tally = tally
         self.numberings = {role: Numbering() for role in ("user", "item", "action")}
-        self.parts: dict[str, list[NDArray[Any]]] = defaultdict(list)
         roles = {
             "cancelled" if role in ("status", "payment") else role for plan in plans for role in plan.roles
         }
-        self._defaults = {role: default for role, default in _DEFAULTS.items() if role in roles}
+        # A bytearray grows in place, so no column is ever in memory twice.
+        self.stored = {role: bytearray() for role in _EMPTY if role in roles or role == "action"}
+
+    def column(self, role: str) -> NDArray[Any]:
+        return np.frombuffer(self.stored[role], _EMPTY[role].dtype)
 
     def read(self, plan: Plan) -> bool:
         """Add a sheet. False if it shows that earlier dates or numbers were read the wrong way."""
         # The id rule runs once on the sheet's distinct ids, so the sheet has a numbering of its own.
-        own, first = {"user": Numbering(), "item": Numbering()}, len(self.parts["user"])
+        own, first = {"user": Numbering(), "item": Numbering()}, len(self.column("user"))
         for rows, tally in _ahead(lambda cells: self._apply_rules(cells, plan), plan.batches()):
             self.tally.add(tally, plan)
             if self.tally.chose_wrongly:
                 return False
-            for role, numbering in own.items():
-                self.parts[role].append(numbering.numbers(rows[role]))
-            names = pa.concat_arrays([rows["action"].dictionary.cast(TEXT), pa.nulls(1, TEXT)])
-            actions = self.numberings["action"].numbers(names).astype(np.int8)
-            self.parts["action"].append(actions.take(rows["action"].indices.fill_null(-1)))
-            for role, default in self._defaults.items():
-                cells = rows[role] if role in rows else pa.nulls(len(rows["user"]), pa.scalar(default).type)
-                self.parts[role].append(cells.fill_null(default).to_numpy())
+            rows |= {role: pa.array(numbering.numbers(rows[role])) for role, numbering in own.items()}
+            actions = pa.array(self.numberings["action"].numbers(rows["action"].dictionary), pa.int8())
+            rows["action"] = actions.take(rows["action"].indices)
+            for role, stored in self.stored.items():
+                cells = rows.get(role, pa.nulls(len(rows["user"]), pa.scalar(_EMPTY[role]).type))
+                stored += cells.fill_null(_EMPTY[role]).to_numpy().data
         self.tally.left_out.update(plan.sheet.skipped)
         for role, numbering in own.items():
             with plan.blame(role):
-                ids = valid_ids(numbering.ids, role, plan)
-                ids = ids if plan.sheet.exact else valid_ids(without_zeros(ids), role, plan)
-            numbers = self.numberings[role].numbers(ids)
-            for part in self.parts[role][first:]:
-                part[:] = numbers.take(part)
+                numbers = self.numberings[role].numbers(valid_ids(numbering.ids, role, plan))
+            renumber(numbers, self.column(role)[first:])
         return True
 
     def _apply_rules(self, cells: Cells, plan: Plan) -> tuple[Cells, Tally]:
@@ -114,14 +111,3 @@ def _ahead(
         while working := waiting.popleft().result():
             waiting.append(reader.submit(start_next))
             yield working.result()
-
-
-def _joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
-    """The parts end to end. The list is emptied on the way, so the column is never in memory twice."""
-    end = sum(map(len, parts))
-    whole = np.empty(end, parts[0].dtype if parts else np.int32)
-    while parts:
-        part = parts.pop()
-        whole[end - len(part) : end] = part
-        end -= len(part)
-    return whole

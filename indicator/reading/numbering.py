@@ -10,9 +10,9 @@ from indicator.reading.cells import TEXT
 
 
 class Numbering:
-    """Numbers ids as they are first seen. Arrow hashes the first `small`, so a small log needs no numba."""
+    """Numbers ids as they are first seen. Arrow does it for a small log, which then needs no numba."""
 
-    def __init__(self, small: int = 1_000_000) -> None:
+    def __init__(self, small: int = 1_500_000) -> None:
         self.ids = pa.array([], TEXT)
         self._budget = small
         self._table: Any = None
@@ -20,7 +20,7 @@ class Numbering:
     def numbers(self, ids: pa.LargeStringArray) -> Ints:
         """A null counts as the empty text."""
         ids, known = ids.fill_null(""), self.ids
-        self._budget -= len(known) + len(ids)
+        self._budget -= 5 * len(known) + len(ids)  # Arrow hashes the known ids again, which is the slow part.
         if self._budget >= 0:
             coded = pa.concat_arrays([known, ids]).dictionary_encode()
             self.ids = coded.dictionary

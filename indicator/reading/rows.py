@@ -101,7 +101,11 @@ def read_rows(cells: Cells, plan: Plan, tally: Tally) -> Cells:
     """
     if not (plan.sheet.exact or plan.sheet.headerless):
         cells = _without_headers(cells, plan, tally)
-    rows = {"action": pa.DictionaryArray.from_arrays(np.zeros(len(cells["user"]), np.int8), [DEFAULT_ACTION])}
+    rows = {
+        "action": pa.DictionaryArray.from_arrays(
+            np.zeros(len(cells["user"]), np.int8), pa.array([DEFAULT_ACTION], TEXT), safe=False
+        )
+    }
     for role in (role for role in ("user", "item", "action", "time", "value") if role in cells):
         with plan.blame(role):
             if role == "time":
@@ -125,7 +129,7 @@ def read_rows(cells: Cells, plan: Plan, tally: Tally) -> Cells:
 
 
 def valid_ids(ids: pa.Array, role: str, plan: Plan) -> pa.Array:
-    """Users or items, null where a cell stands for none."""
+    """The distinct users or items of one file, null where a cell stands for none."""
     ids = without(read_ids(ids, exact=plan.sheet.exact), PLACEHOLDERS)
     return only(ids, pc.not_equal(ids, plan.settings.guest or "")) if role == "user" else ids
 

@@ -25,7 +25,7 @@ from indicator.reading.cells import (
 from indicator.reading.options import InputSettings
 
 _UNITS = {"seconds": 1e6, "milliseconds": 1e3, "microseconds": 1.0, "nanoseconds": 1e-3}
-_UNIT_ENDS = (1e11, 1e14, 1e17)
+_UNITS_BY_SIZE = {1e11: "milliseconds", 1e14: "microseconds", 1e17: "nanoseconds"}
 """1e11 seconds is the year 5138 and 1e11 milliseconds is 1973, so size tells the unit."""
 _SPREADSHEET_EPOCH = 25_569
 _YEAR_10000 = 2_932_897 * DAY
@@ -127,9 +127,12 @@ def _from_numbers(cells: pa.Array, settings: InputSettings) -> pa.Array:
     elif settings.time_format in _UNITS:
         micros = numbers * _UNITS[settings.time_format]
     else:
-        micros = numbers * np.array([*_UNITS.values()])[np.searchsorted(_UNIT_ENDS, abs(numbers), "right")]
+        micros = numbers * SECOND
+        for size, unit in _UNITS_BY_SIZE.items():
+            if (is_finer := abs(numbers) >= size).any():
+                micros = np.where(is_finer, numbers * _UNITS[unit], micros)
     refuse(cells, pa.array(abs(micros) >= _YEAR_10000), _UNREADABLE)
-    times = pa.array(np.round(micros), from_pandas=True).cast(pa.int64())
+    times = pa.array(np.round(micros), mask=np.isnan(micros)).cast(pa.int64(), safe=False)
     return _from_wall_clock(times, settings.time_zone) if settings.time_format == "spreadsheet" else times
 
 

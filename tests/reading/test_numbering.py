@@ -8,7 +8,7 @@ from indicator.reading.numbering import Numbering
 alike = st.text("a\0", max_size=10)
 
 
-@pytest.mark.parametrize("small", [0, 100, 10**6])
+@pytest.mark.parametrize("small", [0, 200, 10**6])
 @given(batches=st.lists(st.lists(alike | st.text(max_size=30) | st.none(), max_size=60), max_size=8))
 def test_ids_are_numbered_in_order_of_first_sight_across_batches(small, batches):
     numbering, seen = Numbering(small), {}

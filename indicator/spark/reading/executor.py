@@ -17,7 +17,7 @@ from indicator.reading.cleaning import NOBODY
 from indicator.reading.delimited import Delimited, open_delimited
 from indicator.reading.files import File, format_of, partition_of
 from indicator.reading.header import Purpose
-from indicator.reading.ids import composed, without_zeros
+from indicator.reading.ids import composed
 from indicator.reading.options import InputSettings
 from indicator.reading.plan import Plan
 from indicator.reading.records import KEYS_WITHIN, Records, open_records
@@ -141,12 +141,11 @@ def _read(cells: Cells, plan: Plan, report: Report) -> Cells:
     for role in "user", "item":
         coded = rows[role].dictionary_encode()
         with plan.blame(role):
-            written = valid_ids(coded.dictionary, role, plan)
-            ids = written if plan.sheet.exact else valid_ids(without_zeros(written), role, plan)
-        rows[role] = ids.take(coded.indices)
-        if not ids.equals(written):
+            ids = valid_ids(coded.dictionary, role, plan)
+        rows[role], written = ids.take(coded.indices), pc.utf8_trim_whitespace(coded.dictionary)
+        if not plan.sheet.exact and pc.not_equal(ids, written).true_count:
             rows[f"{role}_as_written"] = written.take(coded.indices)
-        report.findings[f"{role} with zeros"] += not ids.equals(written)
+            report.findings[f"{role} with zeros"] += 1
         report.findings[f"{role} like nobody"] += pc.match_substring_regex(ids, NOBODY).true_count
         report.findings[role] += len(coded) - rows[role].null_count
         report.usual_forms |= composed(ids)

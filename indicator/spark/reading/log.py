@@ -18,7 +18,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from indicator.core.vocabulary import DAY
 from indicator.reading.cleaning import SALES, has_quantities, no_events, placeholders, usual_days
-from indicator.reading.ids import without_zeros
+from indicator.reading.ids import read_ids
 from indicator.reading.options import InputSettings
 from indicator.reading.plan import Plan
 from indicator.reading.rows import Tally, start_reading
@@ -90,7 +90,7 @@ def _settle_ids(rows: DataFrame, role: str, plans: Sequence[Plan], report: Repor
         by_id = rows.dropna(subset=role).groupBy("file", role).agg(spellings)
         for number, _, merged in by_id.where("size(spellings) > 1").take(1):
             with plans[number].blame(role):
-                without_zeros(pa.array(merged))
+                read_ids(pa.array(merged), exact=False)
     if report.findings[f"{role} like nobody"]:
         commonest = rows.dropna(subset=role).groupBy(role).count().sort(sql.desc("count")).take(5)
         nobody = placeholders(
