@@ -3,13 +3,16 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from indicator.data.events import Events
+from indicator.reading.cells import TEXT, is_text
 from indicator.reading.cleaning import MISSING, clean, renumber
 from indicator.reading.header import Purpose
 from indicator.reading.numbering import Numbering
@@ -49,11 +52,7 @@ def read_log(source: Source, settings: InputSettings) -> Events:
         while not all(map(reader.read, plans)):
             reader = _Reader(plans, reader.tally.fresh())
         reader.tally.check(plans)
-        pa.default_memory_pool().release_unused()
-        columns = {role: reader.column(role) for role in reader.stored}
-        reader.stored.clear()
-        ids = {role: numbering.ids for role, numbering in reader.numberings.items()}
-        return clean(columns, ids, plans, reader.tally)
+        return clean(*reader.finish(), plans, reader.tally)
 
 
 class _Reader:
@@ -61,40 +60,69 @@ class _Reader:
 
     def __init__(self, plans: Sequence[Plan], tally: Tally) -> None:
         self.tally = tally
-        self.numberings = {role: Numbering() for role in ("user", "item", "action")}
+        self._numberings = {role: Numbering(bytearray()) for role in ("user", "item")}
+        self._counts = dict.fromkeys(self._numberings, 0)
+        self._actions: dict[str, int] = {}
         roles = {
             "cancelled" if role in ("status", "payment") else role for plan in plans for role in plan.roles
         }
         # A bytearray grows in place, so no column is ever in memory twice.
-        self.stored = {role: bytearray() for role in _EMPTY if role in roles or role == "action"}
-
-    def column(self, role: str) -> NDArray[Any]:
-        return np.frombuffer(self.stored[role], _EMPTY[role].dtype)
+        self._stored = {role: bytearray() for role in _EMPTY if role in roles or role == "action"}
 
     def read(self, plan: Plan) -> bool:
         """Add a sheet. False if it shows that earlier dates or numbers were read the wrong way."""
         # The id rule runs once on the sheet's distinct ids, so the sheet has a numbering of its own.
-        own, first = {"user": Numbering(), "item": Numbering()}, len(self.column("user"))
+        own = {role: Numbering(self._stored[role]) for role in self._numberings}
+        first = len(self._column("user"))
         for rows, tally in _ahead(lambda cells: self._apply_rules(cells, plan), plan.batches()):
             self.tally.add(tally, plan)
             if self.tally.chose_wrongly:
                 return False
-            rows |= {role: pa.array(numbering.numbers(rows[role])) for role, numbering in own.items()}
-            actions = pa.array(self.numberings["action"].numbers(rows["action"].dictionary), pa.int8())
-            rows["action"] = actions.take(rows["action"].indices)
-            for role, stored in self.stored.items():
-                cells = rows.get(role, pa.nulls(len(rows["user"]), pa.scalar(_EMPTY[role]).type))
-                stored += cells.fill_null(_EMPTY[role]).to_numpy().data
+            names = rows["action"].dictionary.to_pylist()
+            actions = [self._actions.setdefault(name, len(self._actions)) for name in names]
+            rows["action"] = pa.array(actions, pa.int8()).take(rows["action"].indices)
+            for role, stored in self._stored.items():
+                if role in own:
+                    own[role].add(rows[role])
+                else:
+                    cells = rows.get(role, pa.nulls(len(rows["user"]), pa.scalar(_EMPTY[role]).type))
+                    stored += cells.fill_null(_EMPTY[role]).to_numpy().data
         self.tally.left_out.update(plan.sheet.skipped)
         for role, numbering in own.items():
             with plan.blame(role):
-                numbers = self.numberings[role].numbers(valid_ids(numbering.ids, role, plan))
-            renumber(numbers, self.column(role)[first:])
+                ids = valid_ids(numbering.finish(), role, plan)
+            self._column(role)[first:] += self._counts[role]
+            self._counts[role] += len(ids)
+            self._numberings[role].add(ids)
         return True
+
+    def finish(self) -> tuple[dict[str, NDArray[Any]], dict[str, pa.Array]]:
+        """The columns, and the text of each number in user, item and action."""
+        ids = {role: numbering.finish() for role, numbering in self._numberings.items()}
+        for role, numbering in self._numberings.items():
+            renumber(np.frombuffer(numbering.numbers, np.int32), self._column(role))
+        pa.default_memory_pool().release_unused()
+        columns = {
+            role: np.frombuffer(self._stored.pop(role), _EMPTY[role].dtype) for role in [*self._stored]
+        }
+        return columns, ids | {"action": pa.array(self._actions, TEXT)}
+
+    def _column(self, role: str) -> NDArray[np.int32]:
+        return np.frombuffer(self._stored[role], np.int32)
 
     def _apply_rules(self, cells: Cells, plan: Plan) -> tuple[Cells, Tally]:
         tally = self.tally.fresh()
-        return read_rows(cells, plan, tally), tally
+        rows = read_rows(cells, plan, tally)
+        return rows | {role: _as_numbers(rows[role]) for role in self._numberings}, tally
+
+
+def _as_numbers(ids: pa.Array) -> pa.Array:
+    """Ids as whole numbers, which are far quicker to hash than text, if that loses nothing."""
+    with suppress(pa.ArrowInvalid):
+        if is_text(ids) and pc.ascii_is_decimal(ids).false_count == 0:
+            zeros = pc.and_(pc.starts_with(ids, "0"), pc.greater(pc.binary_length(ids), 1))
+            return ids if zeros.true_count else ids.cast(pa.int64())
+    return ids
 
 
 def _ahead(

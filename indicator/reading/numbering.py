@@ -1,35 +1,44 @@
 """Give each distinct id a number that lasts from one batch to the next."""
 
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pyarrow as pa
 
-from indicator.core.arrays import Ints
 from indicator.reading.cells import TEXT
 
 
 class Numbering:
-    """Numbers ids as they are first seen. Arrow does it for a small log, which then needs no numba."""
+    """Appends each id's number to `numbers`, as int32. Ids are numbered from 0 as they are first seen.
 
-    def __init__(self, small: int = 1_500_000) -> None:
-        self.ids = pa.array([], TEXT)
-        self._budget = small
-        self._table: Any = None
+    Arrow's dictionaries cannot be added to, so the known ids are hashed again with each lot of new rows.
+    A lot has several rows for each known id, which keeps that cost in proportion, and has its own thread.
+    """
 
-    def numbers(self, ids: pa.LargeStringArray) -> Ints:
-        """A null counts as the empty text."""
-        ids, known = ids.fill_null(""), self.ids
-        self._budget -= 5 * len(known) + len(ids)  # Arrow hashes the known ids again, which is the slow part.
-        if self._budget >= 0:
-            coded = pa.concat_arrays([known, ids]).dictionary_encode()
-            self.ids = coded.dictionary
-            return np.array(coded.indices[len(known) :])
-        if self._table is None:
-            from indicator.reading.id_table import IdTable
+    def __init__(self, numbers: bytearray, least_rows: int = 500_000) -> None:
+        self.numbers = numbers
+        self._least_rows = least_rows
+        self._lot: list[pa.Array] = []
+        self._thread = ThreadPoolExecutor(1)
+        self._known = self._thread.submit(pa.nulls, 0)
+        self._lot_rows = least_rows
 
-            self._table = IdTable()
-            self._table.numbers(known)
-        numbers: Ints = self._table.numbers(ids)
-        self.ids = self._table.ids
-        return numbers
+    def add(self, ids: pa.Array) -> None:
+        """Text or whole numbers."""
+        self._lot.append(ids)
+        if sum(map(len, self._lot)) >= self._lot_rows:
+            known = self._known.result()
+            self._known = self._thread.submit(self._number, known, self._lot)
+            self._lot, self._lot_rows = [], max(self._least_rows, 3 * len(known))
+
+    def finish(self) -> pa.LargeStringArray:
+        """The distinct ids. Among them, a null is the empty text."""
+        self._thread.shutdown()
+        return self._number(self._known.result(), self._lot).cast(TEXT).fill_null("")
+
+    def _number(self, known: pa.Array, lot: list[pa.Array]) -> pa.Array:
+        kinds = {ids.type for ids in [known, *lot] if len(ids)}
+        kind = kinds.pop() if len(kinds) == 1 else TEXT
+        coded = pa.chunked_array([ids.cast(kind) for ids in [known, *lot]]).dictionary_encode("encode")
+        for chunk in coded[len(known) :].chunks:
+            self.numbers += chunk.indices.to_numpy().data
+        return coded.chunks[-1].dictionary if len(coded) else known

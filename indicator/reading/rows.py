@@ -97,7 +97,7 @@ def start_reading(plans: Sequence[Plan]) -> Tally:
 def read_rows(cells: Cells, plan: Plan, tally: Tally) -> Cells:
     """The columns user, item and action; and time, value, order and cancelled if the table has them.
 
-    Empty cells are null. Users and items are text that `valid_ids` has yet to see.
+    Empty cells are null. Users and items are text or whole numbers, which `valid_ids` has yet to see.
     """
     if not (plan.sheet.exact or plan.sheet.headerless):
         cells = _without_headers(cells, plan, tally)
@@ -113,8 +113,10 @@ def read_rows(cells: Cells, plan: Plan, tally: Tally) -> Cells:
                 rows[role] = _times(times, plan, tally)
             elif role == "value":
                 rows[role] = _values(cells[role], tally.decimal_marks)
+            elif role == "action":
+                rows[role] = _actions(cells[role])
             else:
-                rows[role] = _actions(cells[role]) if role == "action" else as_text(cells[role])
+                rows[role] = cells[role] if pa.types.is_integer(cells[role].type) else as_text(cells[role])
     if list(plan.sheet.columns) == _RECORDED and "value" in rows:
         rows["value"] = only(rows["value"], pc.greater(rows["value"], 0)).fill_null(1)
     tally.actions.update(rows["action"].dictionary.to_pylist())
@@ -130,7 +132,7 @@ def read_rows(cells: Cells, plan: Plan, tally: Tally) -> Cells:
 
 def valid_ids(ids: pa.Array, role: str, plan: Plan) -> pa.Array:
     """The distinct users or items of one file, null where a cell stands for none."""
-    ids = without(read_ids(ids, exact=plan.sheet.exact), PLACEHOLDERS)
+    ids = without(read_ids(ids.cast(TEXT), exact=plan.sheet.exact), PLACEHOLDERS)
     return only(ids, pc.not_equal(ids, plan.settings.guest or "")) if role == "user" else ids
 
 

@@ -206,7 +206,7 @@ def test_empty_parts_are_skipped_and_parts_with_no_ending_are_read(tmp_path):
     assert listed(read_events(tmp_path)) == EVENTS * 2
 
 
-def test_a_small_log_needs_neither_numba_nor_duckdb(tmp_path):
+def test_reading_needs_neither_numba_nor_duckdb(tmp_path):
     program = "import sys, indicator; indicator.read_events(sys.argv[1]); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", program, save(tmp_path / "log.csv", CLEAN)])
     assert b"pyarrow" in modules.split()

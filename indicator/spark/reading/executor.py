@@ -139,7 +139,7 @@ def _read(cells: Cells, plan: Plan, report: Report) -> Cells:
     rows = read_rows(cells, plan, report.tally)
     report.tally.add(report.tally.fresh(), plan)  # It checks the limit on actions.
     for role in "user", "item":
-        coded = rows[role].dictionary_encode()
+        coded = rows[role].cast(pa.string()).dictionary_encode()
         with plan.blame(role):
             ids = valid_ids(coded.dictionary, role, plan)
         rows[role], written = ids.take(coded.indices), pc.utf8_trim_whitespace(coded.dictionary)
