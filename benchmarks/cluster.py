@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -72,30 +72,46 @@ def spark_job(log):
         spark.catalog.clearCache()
 
     with session() as spark:
-        seconds = fastest(2, ours=ours)["ours"]
-        peer = fastest(1, peer=lambda: found.update(peer=self_join(spark, log.parquet)))["peer"]
+        times = fastest(2, ours=ours, peer=lambda: found.update(peer=self_join(spark, log.parquet)))
     np.testing.assert_allclose(np.sort(found["ours"]), np.sort(found["peer"]), atol=1e-6)
-    against("Spark job", log.name, seconds, {"SQL self-join": peer})
+    against("Spark job", log.name, times["ours"], {"SQL self-join": times["peer"]})
 
 
 def local_scale(log):
-    seconds, peak = in_a_new_process(jobs.our_training, log.parquet, log.folder / "scaled")
-    row("`indicator train`", log.name, duration(seconds), gigabytes(peak))
-
-
-def spark_scale(log):
-    """Executors are separate processes, so the driver's own memory shows. Each JVM has Spark's 1 GiB."""
-    job = log.folder / "job.py"
-    job.write_text(
-        "import atexit\nfrom indicator.cli.main import spark_main\n"
-        "atexit.register(lambda: print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]))\n"
-        "spark_main()\n"
+    """With the ranker and a catalogue."""
+    seconds, peak = in_a_new_process(
+        jobs.our_training, log.parquet, log.folder / "scaled", "--items", log.catalogue
     )
-    cluster = ["--master", f"local-cluster[1,{cores()},1024]"]
+    row("`indicator train --items`", log.name, duration(seconds), gigabytes(peak))
+
+
+def engines(log):
+    """The whole job, from start-up to a published folder, on the same cores."""
     settings = [f"spark.pyspark.python={sys.executable}", "spark.ui.enabled=false"]
-    words = [Path(sys.executable).with_name("spark-submit"), *cluster, *(f"--conf={one}" for one in settings)]
-    started = time.perf_counter()
-    arguments = [job, log.parquet, "--to", log.folder / "sparked"]
-    printed = subprocess.run([*words, *arguments], check=True, capture_output=True, text=True).stdout
-    peak = 1024 * int(printed.split()[-1])
-    row("Spark job; the driver's Python", log.name, duration(time.perf_counter() - started), gigabytes(peak))
+    submit = [Path(sys.executable).with_name("spark-submit"), f"--master=local[{cores()}]"]
+    launchers = {
+        "local": [Path(sys.executable).with_name("indicator"), "train"],
+        "Spark": [
+            *submit,
+            *(f"--conf={one}" for one in settings),
+            Path(__file__).parents[1] / "jobs" / "train.py",
+        ],
+    }
+    for option in "--no-ranker", "--ranker":
+        runs = {
+            name: partial(
+                subprocess.run,
+                [*words, log.parquet, option, "--to", log.folder / name],
+                check=True,
+                capture_output=True,
+            )
+            for name, words in launchers.items()
+        }
+        local, spark = fastest(1, **runs).values()
+        row(
+            f"`indicator train {option}`; on Spark",
+            log.name,
+            duration(local),
+            duration(spark),
+            f"{spark / local:.1f}x the time",
+        )

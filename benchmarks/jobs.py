@@ -4,22 +4,22 @@ K = 100
 WINDOWS = (1, 2, 5, 10, 20, 50, 100, "all")
 
 
-def our_model(log, plain):
+def our_model(log, options):
     import indicator
 
-    return indicator.train(log, plain=plain)
+    return indicator.train(log, **options)
 
 
-def our_training(log, target):
+def our_training(log, target, *options):
     from indicator.cli.main import app
 
-    app(["train", log, "--to", target, "--force"], standalone_mode=False)
+    app(["train", log, "--to", target, "--force", *options], standalone_mode=False)
 
 
-def our_batch(target, log, out):
+def our_batch(target, log, out, rerank):
     import indicator
 
-    indicator.batch(target, log, out)
+    indicator.batch(target, log, out, rerank=rerank)
 
 
 def implicit_matrix(log, items=None):

@@ -14,6 +14,7 @@ import indicator
 from benchmarks import jobs
 from benchmarks.timing import against, duration, fastest, gigabytes, in_a_new_process, latencies, row
 from indicator.core.compiled import cores
+from indicator.data.share import Share
 from indicator.data.timelines import Timelines
 from indicator.targets.folder.sqlite import COARSEST_FILE_TIME
 from indicator.training.kernels.indicators import Cut, top_indicators
@@ -30,7 +31,7 @@ def kernel(log):
     def ours():
         users, items = matrix.shape
         lists = Timelines(matrix.indptr, matrix.indices, np.empty(0), np.empty(0))
-        spans = whole_lists("B", "B", items, {"B": lists})
+        spans = whole_lists("B", "B", items, Share(events=None, timelines={"B": lists}))
         top_indicators(spans, np.diff(spans.offsets), users, Cut(jobs.K))
 
     times = fastest(
@@ -50,8 +51,9 @@ def _best_processes(**calls):
 
 def training(log):
     found = _best_processes(
-        plain=(jobs.our_model, log.csv, True),
-        default=(jobs.our_model, log.csv, False),
+        plain=(jobs.our_model, log.csv, {"plain": True}),
+        sum=(jobs.our_model, log.csv, {"ranker": False}),
+        ranked=(jobs.our_model, log.csv, {}),
         peer=(jobs.implicit_model, log.csv),
     )
     seconds, peak = found.pop("peer")
@@ -66,10 +68,12 @@ def batch(log):
     saved, out = log.folder / "implicit", log.folder / "lists.parquet"
     jobs.implicit_model(log.parquet, saved)
     found = _best_processes(
-        ours=(jobs.our_batch, log.target, log.parquet, out),
+        sum=(jobs.our_batch, log.target, log.parquet, out, False),
+        ranked=(jobs.our_batch, log.target, log.parquet, out, True),
         peer=(jobs.implicit_batch, saved, log.parquet, out),
     )
-    against("`batch`", log.name, found["ours"][0], {"pandas, implicit": found["peer"][0]})
+    for name in "sum", "ranked":
+        against(f"`batch`, {name}", log.name, found[name][0], {"pandas, implicit": found["peer"][0]})
 
 
 def request(log):
@@ -88,9 +92,18 @@ def request(log):
     shop.recommend(history=names[:1])
     for n in 10, 50:
         found = latencies(
-            histories(log, n, 3_000), ours=lambda history: shop.recommend(history=history), peer=peer
+            histories(log, n, 3_000),
+            sum=lambda history: shop.recommend(history=history, rerank=False),
+            ranked=lambda history: shop.recommend(history=history),
+            peer=peer,
         )
-        against(f"Embedded request, n = {n}, p50", log.name, found["ours"][0], {"implicit": found["peer"][0]})
+        for name in "sum", "ranked":
+            against(
+                f"Embedded request, {name}, n = {n}, p50",
+                log.name,
+                found[name][0],
+                {"implicit": found["peer"][0]},
+            )
 
 
 def sweep(log):
@@ -104,10 +117,11 @@ def evaluation(log):
     """Work that has no peer."""
     times = fastest(
         1,
-        evaluate=partial(indicator.evaluate, log.parquet, log.folder / "report"),
+        summed=partial(indicator.evaluate, log.parquet, log.folder / "report", ranker=False),
+        ranked=partial(indicator.evaluate, log.parquet, log.folder / "report"),
         tune=partial(indicator.tune, log.parquet),
     )
-    row("`evaluate`; `tune`", log.name, *map(duration, times.values()))
+    row("`evaluate`, sum; ranked; `tune`", log.name, *map(duration, times.values()))
 
 
 def histories(log, n, count):

@@ -37,7 +37,7 @@ def local_solr(folder):
 
 def publishing(log, solr):
     """The peer's documents are ready made. Our time includes building them, checks and the archive."""
-    model, admin = indicator.train(log.parquet), Admin(Solr(solr, 60))
+    model, admin = indicator.train(log.parquet, ranker=False), Admin(Solr(solr, 60))
     documents = [
         {"id": to_hex(item), **fields} for part in item_batches(model, 1) for item, fields in part.items()
     ]
@@ -48,14 +48,14 @@ def publishing(log, solr):
         connection = pysolr.Solr(f"{solr}/{name}", timeout=600)
         for part in batched(documents, 1_000):
             connection.add(part)
-        connection.commit()
+        connection.optimize()
 
     times = fastest(2, ours=partial(indicator.publish, model, f"{solr}/published", force=True), pysolr=peer)
     against("Publishing to Solr", log.name, times.pop("ours"), times)
 
 
 def classic(log, solr):
-    """The Universal Recommender's index and query, on Solr's default configset."""
+    """The Universal Recommender's index and query, on Solr's default configset, with our 100 indicators."""
     model = indicator.train(log.parquet, plain=True)
     Solr(solr, 60).write("admin/collections", {"action": "CREATE", "name": "classic", "numShards": 1})
     connection = pysolr.Solr(f"{solr}/classic", timeout=600, session=requests.Session())
@@ -66,7 +66,7 @@ def classic(log, solr):
         connection.add(
             [{"id": model.items[row], "by_ss": by, "popular_i": int(model.buyers[row])} for row, by in parts]
         )
-    connection.commit()
+    connection.optimize()  # one segment, as ours has
 
     def recommend(history):
         query = f"by_ss:({' '.join(history)}) OR *:*^0"
@@ -78,21 +78,45 @@ def classic(log, solr):
 
 def request(log, solr):
     """Every request is new to Solr, so no cache of results can answer it."""
-    target, events = f"{solr}/shop", indicator.read_events(log.parquet)
-    indicator.publish(indicator.train(events), target, histories=events, force=True)
-    shop, peer = indicator.Recommender(target, timeout=30), classic(log, solr)
-    contenders = {"ours": lambda history: shop.recommend(history=history), "peer": peer}
+    target = f"{solr}/shop"
+    indicator.publish(log.model, target, force=True)
+    shop = indicator.Recommender(target, timeout=30)
+    contenders = {
+        "sum": lambda history: shop.recommend(history=history, rerank=False),
+        "ranked": lambda history: shop.recommend(history=history),
+        "peer": classic(log, solr),
+    }
     latencies(histories(log, 20, 5_000), **contenders)  # lets the JVM compile
     for n in 10, 50:
-        found = latencies(list(dict.fromkeys(map(tuple, histories(log, n, 3_000)))), **contenders)
-        for name, ours, theirs in zip(("p50", "p99"), found["ours"], found["peer"], strict=True):
-            against(f"Solr request, n = {n}, {name}", log.name, ours, {"classic, pysolr": theirs})
+        asked = list(dict.fromkeys(map(tuple, histories(log, n, 2_000))))
+        for history in asked:  # fills the client's caches with other requests on the same items
+            shop.recommend(history=history[::-1])
+        found = latencies(asked, **contenders)
+        peer = found.pop("peer")
+        for name, figures in found.items():
+            for level, ours, theirs in zip(("p50", "p99"), figures, peer, strict=True):
+                against(
+                    f"Solr request, {name}, n = {n}, {level}", log.name, ours, {"classic, pysolr": theirs}
+                )
+    cold = [indicator.Recommender(target, timeout=30) for _ in range(200)]
+    for client in cold:
+        client.recommend(history=["no such item"])  # connects, and fetches the network
+    asked = histories(log, 10, len(cold))
+    found = latencies(
+        asked, ours=lambda history: cold.pop().recommend(history=history), peer=contenders["peer"]
+    )
+    against(
+        "Solr request, ranked, empty caches, n = 10, p50",
+        log.name,
+        found["ours"][0],
+        {"classic, pysolr": found["peer"][0]},
+    )
 
 
 def other_calls(log, solr):
     """Work that has no peer, on both targets."""
     events = indicator.read_events(log.parquet)
-    model, users, lists = indicator.train(events), events.users.to_pylist()[:2_000], histories(log, 10, 2_000)
+    model, users, lists = log.model, events.users.to_pylist()[:2_000], histories(log, 10, 2_000)
     numbers = np.arange(len(events.items))
     items = pa.table(
         {"item": events.items, "kind": np.char.add("k", (numbers % 20).astype(str)), "price": numbers % 97}
@@ -133,8 +157,8 @@ def other_calls(log, solr):
 
 def clusters(log, solr):
     events, lists = indicator.read_events(log.parquet), histories(log, 10, 3_000)
-    indicator.publish(indicator.train(events), f"{solr}/single", force=True)
-    indicator.publish(indicator.train(events, clusters=16), f"{solr}/clustered", force=True)
+    indicator.publish(indicator.train(events, ranker=False), f"{solr}/single", force=True)
+    indicator.publish(indicator.train(events, clusters=16, ranker=False), f"{solr}/clustered", force=True)
     choices = {"One shard": ("single", None)} | {f"{m} of 16 shards": ("clustered", m) for m in (16, 4, 1)}
     for name, (collection, probe) in choices.items():
         rate = throughput(f"{solr}/{collection}", lists, probe)

@@ -4,6 +4,7 @@ python -m benchmarks.speed DATA_FOLDER [WORK ...] [--log NAME]
 """
 
 import argparse
+import inspect
 import os
 import sys
 import warnings
@@ -12,20 +13,21 @@ from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+import pyarrow.compute
 import pyarrow.csv
 import pyarrow.parquet
 
 import indicator
-from benchmarks import cluster, local, served
+from benchmarks import cluster, local, recorded, served
 from benchmarks.logs import synthetic_log
 
 SHAPES = {
     "dense": (10_000_000, 20_000, 50),
     "sparse": (10_000_000, 200_000, 12),
     "middling": (4_000_000, 100_000, 25),
-    "1M events": (1_000_000, 100_000, 25),
+    "regulars": (8_000_000, 45_000, 53),
     "10M events": (10_000_000, 100_000, 25),
-    "30M events": (30_000_000, 100_000, 25),
     "10M events, 1M items": (10_000_000, 1_000_000, 25),
     "100M events": (100_000_000, 1_000_000, 25),
 }
@@ -35,7 +37,7 @@ WORK = {
     "kernel": (local.kernel, USUAL),
     "training": (local.training, USUAL),
     "request": (local.request, USUAL),
-    "batch": (local.batch, USUAL),
+    "batch": (local.batch, (*USUAL, "regulars")),
     "sweep": (local.sweep, ("Online Retail", "dense")),
     "evaluation": (local.evaluation, ("Online Retail", "middling")),
     "spark": (cluster.spark_job, ("Online Retail", "middling")),
@@ -43,8 +45,9 @@ WORK = {
     "solr-publishing": (served.publishing, ("Online Retail", "middling")),
     "other-calls": (served.other_calls, ("middling",)),
     "clusters": (served.clusters, ("sparse",)),
-    "scale": (cluster.local_scale, ("1M events", "10M events", "10M events, 1M items", "100M events")),
-    "spark-scale": (cluster.spark_scale, ("10M events", "30M events")),
+    "scale": (cluster.local_scale, ("10M events, 1M items", "100M events")),
+    "engines": (cluster.engines, ("10M events",)),
+    "recording": (recorded.recording, ("Online Retail",)),
 }
 
 
@@ -70,8 +73,24 @@ class Log:
         return path
 
     @cached_property
+    def catalogue(self):
+        """Synthetic titles of four words, and a price."""
+        items = pyarrow.compute.unique(pyarrow.parquet.read_table(self.parquet, columns=["item"])["item"])
+        words = np.random.default_rng(0).zipf(1.2, (len(items), 4)) % 50_000
+        titles = [" ".join(f"w{word}" for word in row) for row in words.tolist()]
+        path = self.folder / "items.parquet"
+        pyarrow.parquet.write_table(
+            pyarrow.table({"item": items, "title": titles, "price": words[:, 0] % 97}), path
+        )
+        return path
+
+    @cached_property
+    def model(self):
+        return indicator.train(self.parquet)
+
+    @cached_property
     def target(self):
-        indicator.publish(indicator.train(self.parquet), self.folder / "shop", force=True)
+        indicator.publish(self.model, self.folder / "shop", force=True)
         return self.folder / "shop"
 
 
@@ -91,7 +110,7 @@ def main():
         for work in arguments.work or WORK:
             measure, usual = WORK[work]
             for name in arguments.log or usual:
-                if measure.__module__ != served.__name__:
+                if "solr" not in inspect.signature(measure).parameters:
                     measure(logs[name])
                     continue
                 with TemporaryDirectory() as home, served.local_solr(Path(home)) as solr:

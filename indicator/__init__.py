@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from indicator.targets.generations import rollback as rollback
     from indicator.targets.generations import status as status
     from indicator.targets.histories.event import Event as Event
+    from indicator.workflows.backup import backup as backup
+    from indicator.workflows.backup import restore as restore
     from indicator.workflows.batch import batch as batch
     from indicator.workflows.export import export as export
     from indicator.workflows.recorded import recorded as recorded

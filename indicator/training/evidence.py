@@ -133,7 +133,7 @@ class Evidence:
         return max(last - start, RECENT_SHARE * (last - first) / 10, 1) / DAY
 
     @cached_property
-    def lead(self) -> dict[str, float]:
+    def overlap(self) -> dict[str, float]:
         """By other action: the share of a user's primary items that they also did it on, above chance."""
         shares = {}
         for action, totals in self.users_by_item.items():

@@ -33,8 +33,8 @@ REGRESSION_FRESHNESS = 0.45
 LONG_HISTORY = 30
 OWN_SCALE = 2.0
 REPEAT_SCALE = 6.0
-SAME_ITEMS_LEAD = 0.1
-"""An action with this much of a lead has the primary's own items, not categories or search terms."""
+LEAST_OVERLAP = 0.1
+"""An action's ids count as items, and not as categories or search terms, from this `Evidence.overlap` on."""
 
 
 class Signals(NamedTuple):
@@ -62,8 +62,8 @@ def all_signals(evidence: Evidence, settings: TrainingSettings) -> Signals:
                 buyers + REPEAT_PRIOR
             )
             own += REPEAT_SCALE * again * np.sqrt(fresh)
-        elif evidence.lead[action] >= SAME_ITEMS_LEAD:
-            own += OWN_SCALE * evidence.lead[action]
+        elif evidence.overlap[action] >= LEAST_OVERLAP:
+            own += OWN_SCALE * evidence.overlap[action]
         own *= settings.own_items * (users > 0)
         offered |= own > 0
         entries = max(FEWEST_ENTRIES, evidence.cut(action).k)

@@ -72,8 +72,9 @@ def _blend_rows(rows: Ints, parts: tuple[Signal, ...], own: Floats, k: int) -> t
             for entry in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
                 column = columns[entry]
                 weight = np.float32(row_factors[row] * values[entry] * column_factors[column])
-                touched[found] = column
-                found += (sums[column] == 0) & (weight > 0)
+                is_new = (sums[column] == 0) & (weight > 0)
+                touched[found] = column  # kept only if it is new, which leaves no branch to mispredict
+                found += is_new
                 sums[column] += weight
         for slot, column in enumerate(touched[:found]):
             scores[slot] = sums[column]
@@ -85,8 +86,10 @@ def _blend_rows(rows: Ints, parts: tuple[Signal, ...], own: Floats, k: int) -> t
             kept_columns[end], kept_values[end] = row, own[row] + sums[row]
             end += 1
         for slot in range(min(found, k)):
-            kept_columns[end], kept_values[end] = touched[slot], scores[slot]
-            end += touched[slot] != row or own[row] == 0
+            is_kept_already = touched[slot] == row and own[row] > 0
+            if not is_kept_already:
+                kept_columns[end], kept_values[end] = touched[slot], scores[slot]
+                end += 1
         for column in touched[:found]:
             sums[column] = 0
         lengths[place] = end - start

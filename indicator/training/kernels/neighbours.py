@@ -46,7 +46,8 @@ def _cut_rows(
             score = counter[column] * factors[column] / WHOLE
             counter[column] = 0
             columns[end], scores[end] = column, score
-            end += (score >= threshold) & (score > 0)
+            is_kept = (score >= threshold) & (score > 0)
+            end += is_kept
             if end - start == 3 * k:
                 threshold = move_best_to_front(scores[start:end], columns[start:end], k)
                 end = start + k

@@ -41,28 +41,9 @@ def in_blocks(
 
 def in_order(matrix: csr_array) -> csr_array:
     """Sort each row by column, in place. Sums of floats then come out the same on every engine."""
-
-    def sort(rows: Ints) -> None:
-        _sort_rows(rows, matrix.indptr, matrix.indices, matrix.data, matrix.shape[1])
-
-    list(in_threads(sort, np.array_split(np.arange(matrix.shape[0]), 4 * cores())))
+    matrix.sort_indices()
     matrix.has_canonical_format = True
     return matrix
-
-
-@compiled
-def _sort_rows(rows: Ints, offsets: Ints, columns: Ints, values: Floats, width: int) -> None:
-    """Rows are short, so counting the smaller columns, which the CPU does many at a time, beats a sort."""
-    old_columns, old_values = np.empty(width, columns.dtype), np.empty(width, values.dtype)
-    for row in rows:
-        start, size = offsets[row], offsets[row + 1] - offsets[row]
-        for place in range(size):
-            old_columns[place], old_values[place] = columns[start + place], values[start + place]
-        for place in range(size):
-            smaller = 0
-            for other in range(size):
-                smaller += old_columns[other] < old_columns[place]
-            columns[start + smaller], values[start + smaller] = old_columns[place], old_values[place]
 
 
 @compiled
@@ -79,7 +60,8 @@ def move_best_to_front(scores: Floats, columns: Ints, k: int) -> float:
             score, column = scores[place], columns[place]
             scores[place], columns[place] = scores[split], columns[split]
             scores[split], columns[split] = score, column
-            split += np.uint64((score > pivot_score) | ((score == pivot_score) & (column < pivot_column)))
+            is_better = (score > pivot_score) | ((score == pivot_score) & (column < pivot_column))
+            split += np.uint64(is_better)
         scores[high], columns[high] = scores[split], columns[split]
         scores[split], columns[split] = pivot_score, pivot_column
         if int(np.int64(split)) <= k - 1:
