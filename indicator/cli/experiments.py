@@ -24,7 +24,7 @@ def start(
     """Divide users among the arms of an experiment."""
     experiment = indicator.start_experiment(target, file)
     print(f"Started the experiment {experiment.name!r}.")
-    printing.table(["arm", "share"], ([arm.name, f"{arm.share:.0%}"] for arm in experiment.arms))
+    printing.table(["arm", "share"], ([arm.name, f"{arm.share:.1%}"] for arm in experiment.arms))
 
 
 @app.command()

@@ -9,7 +9,7 @@ import tomli_w
 from indicator.evaluation.intervals import Estimate, estimate
 from indicator.evaluation.results import Finding
 from indicator.evaluation.rows import Result
-from indicator.evaluation.tables import SHORT_WINDOWS, Sweep, Tables
+from indicator.evaluation.tables import MODEL, SHORT_WINDOWS, Sweep, Tables
 from indicator.settings import QuerySettings, Window
 
 ALPHA = 0.05
@@ -74,6 +74,14 @@ def finding_of(tables: Tables, k: int) -> Finding:
         unranked = tables.unranked["all"]
         gain = _change(_gain(served.full, unranked), unranked)
         evidence.append(f"The ranker changes the sum's {unranked.outcome.map.mean():.4f} by {gain}.")
+    if tables.untouched:
+        ours, popular, trending = (
+            tables.untouched[arm].outcome.map.mean() for arm in (MODEL, "popular", "trending")
+        )
+        evidence.append(
+            f"On items that the user had never touched, the model scores {ours:.4f}, popular {popular:.4f} "
+            f"and trending {trending:.4f}."
+        )
     if not _changes(advised, present):
         advised = present.but(recent=served.highest if present.recent == "all" else "all")
     return Finding(

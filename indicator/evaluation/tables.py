@@ -125,6 +125,19 @@ class Tables:
         return [self._run(name, arm, every_metric=True) for name, arm in arms.items()]
 
     @cached_property
+    def untouched(self) -> dict[str, Result]:
+        """By arm, where only new items are shown and wanted. Empty if that is so in every table."""
+        actions = self.manifest.actions
+        if len(actions) == 1 and not self._repeats_allowed:
+            return {}
+        cases, _ = wanting(self.cases, "new", actions)
+        arms = {MODEL: Arm(self._models.main, self._query)}
+        if self.is_ranked:
+            arms[SUM] = Arm(self._models.main, self._unranked)
+        arms = arms | self._general if cases else {}
+        return {name: self._run(name, _excluding(arm, actions), cases) for name, arm in arms.items()}
+
+    @cached_property
     def _general(self) -> dict[str, Arm]:
         return general_baselines(self._models.main, self._evaluation.seed)
 
@@ -144,19 +157,8 @@ class Tables:
             yield Group(stages + self.baselines, self.unranked["all"])
 
     def _untouched(self) -> Iterator[Group]:
-        actions = self.manifest.actions
-        if len(actions) == 1 and not self._repeats_allowed:
-            return
-        cases, _ = wanting(self.cases, "new", actions)
-        arms = {MODEL: Arm(self._models.main, self._query)}
-        if self.is_ranked:
-            arms[SUM] = Arm(self._models.main, self._unranked)
-        if cases:
-            results = [
-                self._run(name, _excluding(arm, actions), cases)
-                for name, arm in (arms | self._general).items()
-            ]
-            yield Group(results, results[0])
+        if self.untouched:
+            yield Group([*self.untouched.values()], self.untouched[MODEL])
 
     def _longer_histories(self) -> Iterator[Group]:
         lengths, full = per_user(self.cases, self.cases.lengths), self.windows["all"]

@@ -106,6 +106,7 @@ def test_it_says_when_recently_viewed_beats_the_model_and_scores_untouched_items
     untouched = row_of(report, "replay", "untouched", arm="model")
     assert untouched.users == pytest.approx(own.users / 2, rel=0.25)
     assert untouched.map < 0.1
+    assert f"never touched, the model scores {untouched.map:.4f}" in report.finding.text
 
 
 def test_a_log_of_sessions_is_reported_under_replay_alone():

@@ -16,7 +16,7 @@ def table(report: ExperimentReport) -> tuple[list[str], list[list[str]]]:
     control = next(iter(report.arms.values()))
     figures = [name for name in COLUMNS if getattr(control, name) is not None]
     rows = [
-        [name, f"{arm.share:.0%}", f"{arm.users:,}", *(_cell(arm, figure) for figure in figures)]
+        [name, f"{arm.share:.1%}", f"{arm.users:,}", *(_cell(arm, figure) for figure in figures)]
         for name, arm in report.arms.items()
     ]
     return ["arm", "share", "users", *(COLUMNS[figure][0] for figure in figures)], rows
