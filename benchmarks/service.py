@@ -13,6 +13,7 @@ import socket
 import subprocess
 import sys
 import time
+import warnings
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -95,9 +96,16 @@ def beside_the_peer(log, solr):
 
     with ExitStack() as running:
         running.callback(open_target(collection, timeout=60).destroy)
-        peer = running.enter_context(server([*UVICORN, "benchmarks.service_apps:peer"], {SAVED_MODEL: saved}))
-        loads = {"FastAPI, implicit: `def`": Load(peer, passed, "/def")}
-        loads["FastAPI, implicit: `async def`"] = Load(peer, passed, "/async")
+        command = [*UVICORN, "benchmarks.service_apps:peer"]
+        usual = running.enter_context(server(command, {SAVED_MODEL: saved}))
+        # The tuned peer also gets the service's own trick: one write for each reply.
+        command += ["--http", "indicator.service.protocol:Protocol"]
+        tuned = running.enter_context(server(command, {SAVED_MODEL: saved}))
+        loads = {
+            "FastAPI, implicit: `def`": Load(usual, passed, "/def"),
+            "FastAPI, implicit: `async def`": Load(usual, passed, "/async"),
+            "FastAPI, implicit: `async def`, tuned": Load(tuned, passed, "/async"),
+        }
         for name, target in ("Folder", folder), ("Solr", collection):
             ours = running.enter_context(server(["indicator", "serve", target, "--workers", "1"]))
             loads[f"{name}, `rerank=false`"] = Load(ours, unranked)
@@ -105,7 +113,7 @@ def beside_the_peer(log, solr):
             loads[f"{name}, ranked, stored user"] = Load(ours, stored)
         found = measured(loads, log.folder)
     peers = [figures.rate for name, figures in found.items() if name.startswith("FastAPI")]
-    row("Server", "Log", "Requests a second", "p50", "p99", "CPU a request", "Against `def`, `async def`")
+    row("Server", "Log", "Requests a second", "p50", "p99", "CPU a request", "Against each peer")
     for name, figures in found.items():
         row(name, log.name, *cells(figures), ", ".join(f"{figures.rate / rate:.2f}x" for rate in peers))
 
@@ -197,6 +205,7 @@ def main():
     parser.add_argument("--solr", help="a Solr on this machine, in place of a new one")
     parser.add_argument("--frameworks", action="store_true", help="compare frameworks and servers instead")
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
     with TemporaryDirectory() as folder:
         log = Log(arguments.log, arguments.data, Path(folder))
         if arguments.frameworks:
