@@ -120,9 +120,7 @@ def placeholders(role: str, commonest: Sequence[tuple[str, int]], rows: int, pla
         if role == "user" and plan.settings.guest is None and (stands_out or is_large):
             with plan.blame(role):
                 advice = f"To leave them out, pass --guest '{name}'; if it is one customer, --guest ''."
-                raise CellError(
-                    name, f"has {count / rows:.0%} of the rows, and may stand for guests. {advice}"
-                )
+                raise CellError(name, f"has {count / rows:.0%} of the rows, and may be guests. {advice}")
     return found
 
 
@@ -149,11 +147,8 @@ def _merged(role: str, ids: pa.Array, numbers: Ints, plan: Plan) -> Ints:
 
 def _fill_orders(columns: Arrays) -> None:
     """Give a line the user, time and status that its order has on other lines, if those all agree."""
-    gaps = {
-        role: columns[role] == (MISSING if role == "time" else -1)
-        for role in ("user", "time", "cancelled")
-        if role in columns
-    }
+    empty = {"user": -1, "time": MISSING, "cancelled": -1}
+    gaps = {role: columns[role] == empty[role] for role in empty if role in columns}
     if not any(gap.any() for gap in gaps.values()):
         return
     order = pa.array(columns["order"]).dictionary_encode().indices.to_numpy()
@@ -161,7 +156,7 @@ def _fill_orders(columns: Arrays) -> None:
     for role, gap in gaps.items():
         cells, limits = columns[role], np.iinfo(columns[role].dtype)
         low = np.full(order.max() + 1, limits.max, cells.dtype)
-        known[role] = np.full_like(low, MISSING if role == "time" else -1)
+        known[role] = np.full_like(low, empty[role])
         np.minimum.at(low, order[~gap], cells[~gap])
         np.maximum.at(known[role], order[~gap], cells[~gap])
         agrees &= (low >= known[role])[order]

@@ -107,9 +107,8 @@ def choose_columns(columns: Sequence[str], settings: InputSettings, where: str) 
         else:
             chosen[role] = found[0]
     if problems:
-        raise column_error(
-            where, columns, problems, f" If it has more, name them too: {', '.join(absent)}." * bool(absent)
-        )
+        advice = f"If it has others, name them too: {', '.join(absent)}." if absent else ""
+        raise column_error(where, columns, [*problems, ("", advice)])
     for role, patterns in _ORDER_SPELLINGS.items():
         free = ["" if position in chosen.values() else column for position, column in enumerate(columns)]
         if role == "order" and spelled(["lineitem(sku|name)"], columns):
@@ -122,22 +121,17 @@ def choose_columns(columns: Sequence[str], settings: InputSettings, where: str) 
 def column_problem(role: str, found: Sequence[str], asked: str | None, option: str) -> tuple[str, str]:
     """Why no single column plays a role, and the fix."""
     if not found:
-        return (
-            f"no {role} column" if asked is None else f"no column {shown(asked)}",
-            f"Name one with {option}.",
-        )
+        cause = f"no {role} column" if asked is None else f"no column {shown(asked)}"
+        return cause, f"Name one with {option}."
     advice = "Rename one of them." if len(set(found)) == 1 else f"Choose one with {option}."
     return f"the columns {' and '.join(map(shown, found))} that could each be the {role}", advice
 
 
-def column_error(
-    where: str, columns: Sequence[str], problems: Sequence[tuple[str, str]], more: str = ""
-) -> IndicatorError:
-    causes, fixes = zip(*problems, strict=True)
+def column_error(where: str, columns: Sequence[str], problems: Sequence[tuple[str, str]]) -> IndicatorError:
+    causes = ", and ".join(cause for cause, _ in problems if cause)
+    fixes = " ".join(fix for _, fix in problems if fix)
     listed = ", ".join(map(shown, columns[:50]))
-    return IndicatorError(
-        f"{where} has {', and '.join(causes)}. Its columns are {listed}. {' '.join(fixes)}{more}"
-    )
+    return IndicatorError(f"{where} has {causes}. Its columns are {listed}. {fixes}")
 
 
 def _day_and_time(columns: Sequence[str]) -> dict[str, int]:

@@ -28,7 +28,7 @@ _OPEN_QUOTE = 'a quote opens a cell and does not close it. Quote the cell, and w
 @dataclass(frozen=True, kw_only=True)
 class Delimited(Sheet):
     file: File
-    skip: int
+    skip: int = 0
     """Lines before the first row of data."""
     spaced_quotes: bool = False
     optional_value: bool = False
@@ -94,9 +94,7 @@ class Delimited(Sheet):
                 if (is_cut and re.search("[\r\n]", row[-1])) or (strict and any(map(self._holds_rows, row))):
                     raise self.file.error(line, _OPEN_QUOTE)
                 if is_cut:
-                    advice = (
-                        f"Complete or remove it, or put quotes around a cell that holds {self.separator!r}."
-                    )
+                    advice = f"Complete or remove it, or put quotes around a cell with {self.separator!r}."
                     raise self.file.error(line, f"the row has {len(row)} cells, not {wanted}. {advice}")
                 if len(row) == wanted:
                     yield line, row
@@ -126,9 +124,8 @@ def open_delimited(file: File, purpose: Purpose) -> Delimited:
         with file.explained():
             raise UnicodeError
     tables = {separator: [_split(line, separator) for line in lines] for separator in "\t;,|"}
-    headers = {
-        one: start for one, rows in tables.items() if (start := find_header(rows, purpose)) is not None
-    }
+    starts = {separator: find_header(rows, purpose) for separator, rows in tables.items()}
+    headers = {separator: start for separator, start in starts.items() if start is not None}
     if headers:
         separator = max(headers, key=lambda one: width(tables[one][headers[one]]))
         start, headerless = headers[separator], False
@@ -172,15 +169,11 @@ def _odd_separator(lines: Sequence[str], *, has_usual: bool) -> str | None:
 
 def _whole_lines(file: File, purpose: Purpose, separator: str) -> Delimited:
     if purpose.query:
-        return Delimited(
-            name=file.name, columns=["line"], exact=False, separator=WHOLE_LINES, file=file, skip=0
-        )
-    option, table, names = ("--sql", "log", "user item value time")
-    if purpose.catalogue:
-        option, table, names = ("--items-sql", "items", "item title")
+        return Delimited(name=file.name, columns=["line"], exact=False, separator=WHOLE_LINES, file=file)
+    names = "item title" if purpose.catalogue else "user item value time"
     literal = "chr(1)" if separator == "\x01" else f"'{separator}'"
     parts = [f"split_part(line, {literal}, {place}) AS {name}" for place, name in enumerate(names.split(), 1)]
     raise IndicatorError(
         f"{file.name} has cells separated by {separator!r}. Split each `line` with a query, "
-        f'such as {option} "SELECT {", ".join(parts)} FROM {table}".'
+        f'such as {purpose.option} "SELECT {", ".join(parts)} FROM {purpose.table}".'
     )

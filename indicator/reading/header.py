@@ -33,6 +33,15 @@ class Purpose:
     def query(self) -> str | None:
         return self.settings.items_sql if self.catalogue else self.settings.sql
 
+    @property
+    def option(self) -> str:
+        return "--items-sql" if self.catalogue else "--sql"
+
+    @property
+    def table(self) -> str:
+        """The name of the files in the query."""
+        return "items" if self.catalogue else "log"
+
     def is_header(self, row: Row) -> bool:
         if self.catalogue:
             return bool(id_candidates(row, self.settings))

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -57,14 +57,15 @@ def read_items(source: TableSource, settings: InputSettings | None = None) -> It
         columns = {name: iter(_read_column(name, pages, settings)) for name in names}
         items: Items = {}
         for page in pages:
-            cells = ({name: next(values) for name, values in columns.items()} for _ in page.ids)
-            _add(
-                page, [{name: cell for name, cell in row.items() if cell is not None} for row in cells], items
-            )
+            _add(page, [_next_row(columns) for _ in page.ids], items)
     if not items:
         raise IndicatorError(f"{sheets[0].name} holds no items. It has no rows.")
-    fold_into_available(items)
+    fold_into_available(items, list(names))
     return items
+
+
+def _next_row(columns: dict[str, Iterator[Value | None]]) -> Properties:
+    return {name: cell for name, cells in columns.items() if (cell := next(cells)) is not None}
 
 
 def _read_page(sheet: Sheet, settings: InputSettings) -> _Page:
@@ -73,8 +74,8 @@ def _read_page(sheet: Sheet, settings: InputSettings) -> _Page:
     if len(found) != 1:
         names = [sheet.columns[position] for position in found]
         problem = column_problem("item", names, settings.catalogue_id, "--catalogue-id")
-        nested = " It is nested; --items-sql can give each item a row." * bool(sheet.nested)
-        raise column_error(sheet.name, sheet.columns, [problem], nested)
+        nested = [("nested lists or objects", "Or give each item a row with --items-sql.")]
+        raise column_error(sheet.name, sheet.columns, [problem, *nested] if sheet.nested else [problem])
     positions = _property_positions(sheet, found[0])
     batches = list(sheet.read([*found, *positions.values()])) or [[pa.array([], TEXT)] * (len(positions) + 1)]
     id_cells, *columns = map(_joined, zip(*batches, strict=True))
@@ -88,9 +89,8 @@ def _refuse_other_layouts(sheet: Sheet, id_columns: Sequence[int]) -> None:
     names = spelled(["(property|attribute|field)(name|code)?|(meta)?key"], sheet.columns)
     values = spelled(["(property|attribute|field|meta)?value"], sheet.columns)
     if names and values and id_columns:
-        item, name, value = (
-            re.sub(r"\W", "_", sheet.columns[found[0]]) for found in (id_columns, names, values)
-        )
+        words = [re.sub(r"\W", "_", column) for column in sheet.columns]
+        item, name, value = words[id_columns[0]], words[names[0]], words[values[0]]
         layout = "a long table, with a row for each property of an item"
         latest = f"arg_max({value}, timestamp)" if "timestamp" in keys else f"last({value})"
         query = f"PIVOT items ON {name} USING {latest} GROUP BY {item}"
@@ -104,9 +104,8 @@ def _refuse_other_layouts(sheet: Sheet, id_columns: Sequence[int]) -> None:
 
 def _property_positions(sheet: Sheet, id_column: int) -> dict[str, int]:
     """Columns with no name, such as the index that pandas writes, are not properties."""
-    names = [
-        "" if position == id_column else normal_name(name) for position, name in enumerate(sheet.columns)
-    ]
+    names = list(map(normal_name, sheet.columns))
+    names[id_column] = ""
     renamed = dict.fromkeys(spelled(_TITLES, names)[:1], "title")
     for name, pattern in _DATES.items():
         renamed |= dict.fromkeys(spelled([pattern], names), name)
@@ -123,10 +122,9 @@ def _read_column(name: str, pages: Sequence[_Page], settings: InputSettings) -> 
     """One property over all the pages, so that it has one type."""
     cells = _joined([page.cells.get(name, pa.nulls(len(page.ids), TEXT)) for page in pages])
     holders = [page for page in pages if name in page.cells]
+    semicolons = any(page.sheet.separator == ";" for page in holders)
     try:
-        return read_property(
-            name, cells, settings, semicolons=any(one.sheet.separator == ";" for one in holders)
-        )
+        return read_property(name, cells, settings, semicolons=semicolons)
     except CellError as error:
         page = next((page for page in holders if error.cell in page.cells[name].to_pylist()), holders[0])
         with page.sheet.blame(page.positions[name]):
@@ -144,14 +142,13 @@ def _add(page: _Page, rows: Sequence[Properties], items: Items) -> None:
     handle = next((name for name in page.cells if key(name) in ("handle", "urlhandle")), "")
     view = next((name for name in page.cells if key(name) in ("storeviewcode", "storeview")), "")
     has_variants = bool(handle or spelled(["parent"], page.sheet.columns))
+    of_products = [name for name in page.cells if not re.search(_OF_A_VARIANT, key(name))]
     products: dict[str, Properties] = {}
     # The row for all of Magento's store views comes before those that translate it.
     for row in sorted(range(len(rows)), key=lambda row: view in rows[row]):
         item, properties = page.ids[row], rows[row]
         if handle in properties:
-            shared = {
-                name: cell for name, cell in properties.items() if not re.search(_OF_A_VARIANT, key(name))
-            }
+            shared = {name: properties[name] for name in of_products if name in properties}
             properties = products.setdefault(str(properties[handle]), shared) | properties
         if item is None and properties and not has_variants:
             with page.sheet.blame(page.positions[min(properties)], row):

@@ -18,12 +18,13 @@ from indicator.reading.header import Purpose
 from indicator.reading.numbering import Numbering
 from indicator.reading.options import InputSettings
 from indicator.reading.plan import Plan
-from indicator.reading.rows import Cells, Tally, read_rows, start_reading, valid_ids
+from indicator.reading.rows import STATUSES, Cells, Tally, read_rows, start_reading, valid_ids
 from indicator.reading.sources import TableSource, open_sheets
 
 Source = TableSource | Events
 """A path, folder or glob, a pandas, Polars or Arrow table, a list of these, or Events."""
 
+_Batch = tuple[Cells, Tally]
 _THREADS = 3
 """One thread parses the file, and it cannot feed more than these."""
 _EMPTY: dict[str, np.number[Any]] = {
@@ -63,11 +64,10 @@ class _Reader:
         self._numberings = {role: Numbering(bytearray()) for role in ("user", "item")}
         self._counts = dict.fromkeys(self._numberings, 0)
         self._actions: dict[str, int] = {}
-        roles = {
-            "cancelled" if role in ("status", "payment") else role for plan in plans for role in plan.roles
-        }
+        roles = {role for plan in plans for role in plan.roles}
+        roles |= {"action", "cancelled"} if roles.intersection(STATUSES) else {"action"}
         # A bytearray grows in place, so no column is ever in memory twice.
-        self._stored = {role: bytearray() for role in _EMPTY if role in roles or role == "action"}
+        self._stored = {role: bytearray() for role in _EMPTY if role in roles}
 
     def read(self, plan: Plan) -> bool:
         """Add a sheet. False if it shows that earlier dates or numbers were read the wrong way."""
@@ -102,15 +102,14 @@ class _Reader:
         for role, numbering in self._numberings.items():
             renumber(np.frombuffer(numbering.numbers, np.int32), self._column(role))
         pa.default_memory_pool().release_unused()
-        columns = {
-            role: np.frombuffer(self._stored.pop(role), _EMPTY[role].dtype) for role in [*self._stored]
-        }
+        columns = {role: np.frombuffer(stored, _EMPTY[role].dtype) for role, stored in self._stored.items()}
+        self._stored.clear()
         return columns, ids | {"action": pa.array(self._actions, TEXT)}
 
     def _column(self, role: str) -> NDArray[np.int32]:
         return np.frombuffer(self._stored[role], np.int32)
 
-    def _apply_rules(self, cells: Cells, plan: Plan) -> tuple[Cells, Tally]:
+    def _apply_rules(self, cells: Cells, plan: Plan) -> _Batch:
         tally = self.tally.fresh()
         rows = read_rows(cells, plan, tally)
         return rows | {role: _as_numbers(rows[role]) for role in self._numberings}, tally
@@ -125,13 +124,11 @@ def _as_numbers(ids: pa.Array) -> pa.Array:
     return ids
 
 
-def _ahead(
-    work: Callable[[Cells], tuple[Cells, Tally]], batches: Iterator[Cells]
-) -> Iterator[tuple[Cells, Tally]]:
+def _ahead(work: Callable[[Cells], _Batch], batches: Iterator[Cells]) -> Iterator[_Batch]:
     """`map`, with one thread that reads and others that work a few batches ahead."""
     with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(min(pa.cpu_count(), _THREADS)) as workers:
 
-        def start_next() -> Future[tuple[Cells, Tally]] | None:
+        def start_next() -> Future[_Batch] | None:
             batch = next(batches, None)
             return None if batch is None else workers.submit(work, batch)
 

@@ -54,15 +54,11 @@ class Plan:
 
     def batches(self) -> Iterator[dict[str, pa.Array]]:
         """The cells of each role."""
-        stored = {
-            role: position for role, position in self.roles.items() if position < len(self.sheet.columns)
-        }
+        stored = {role: place for role, place in self.roles.items() if place < len(self.sheet.columns)}
+        folders = {role: self.sheet.partition[self.column(role)] for role in self.roles if role not in stored}
         for columns in self.sheet.read(list(stored.values())):
             if rows := len(columns[0]):
-                folders = (role for role in self.roles if role not in stored)
-                constant = {
-                    role: pa.repeat(self.sheet.partition[self.column(role)], rows) for role in folders
-                }
+                constant = {role: pa.repeat(cell, rows) for role, cell in folders.items()}
                 yield dict(zip(stored, columns, strict=True)) | constant
 
     def _sample(self, positions: Sequence[int]) -> Iterator[tuple[int, list[str]]]:

@@ -21,9 +21,8 @@ Values = Sequence[Value | None]
 
 _YES_NO = {"true": True, "yes": True, "false": False, "no": False, None: None}
 _CODE = r"^(0\d|\+\d{7}|-?\d{16})"
-_CURRENCY_CODE = (
-    r"^(?:[A-Z]{3}|[A-Z]{1,2}\$|kr\.?)[\s\x{a0}]*([-\d])|(\d)[\s\x{a0}]*(?:[A-Za-z]{3}|kr\.?|zł|Kč)$"
-)
+_CURRENCY_CODE = r"^(?:[A-Z]{3}|[A-Z]{1,2}\$|kr\.?)\pZ*([-\d])|(\d)\pZ*(?:[A-Za-z]{3}|kr\.?|zł|Kč)$"
+_LIST_NAME = "(?:categor(?:y|ie)|tag|genre|collection|keyword|label|colou?r|size)(?:id|name)?(s?)$"
 _DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/.]\d\d?[-/.]\d{4}|.*[A-Za-z]{3}.*\d{4})"
 _DATE_AS_NUMBER = r"(\d{8,}|4\d{4})(\.\d+)?"
 _FIRST, _LAST = -719_161 * DAY, 2_932_896 * DAY
@@ -34,9 +33,8 @@ def read_property(name: str, cells: pa.Array, settings: InputSettings, *, semico
     """Each cell's value, or None where it is empty."""
     if pa.types.is_floating(cells.type):
         cells = only(cells, pc.invert(pc.is_nan(cells)))
-    if name == EXPIRES or (
-        name != "title" and (pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type))
-    ):
+    is_dated = pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
+    if name == EXPIRES or (is_dated and name != "title"):
         return _datetimes(cells, settings)
     decimal_mark = "point" if is_number(cells) else settings.decimal_mark
     cells = cells if is_text(cells) else column_of(cells.to_pylist())
@@ -70,9 +68,7 @@ def _lists_if_any(name: str, texts: Sequence[str | None]) -> Values | None:
     if any("|" in text for text in distinct):
         return [_list((text or "").split("|")) for text in texts]
     parts = {part.strip() for text in distinct if "," in text for part in text.split(",")}
-    found = re.search(
-        "(?:categor(?:y|ie)|tag|genre|collection|keyword|label|colou?r|size)(?:id|name)?(s?)$", key(name)
-    )
+    found = re.search(_LIST_NAME, key(name))
     if not (found and parts and (found[1] or parts & distinct)):
         return None
     # WooCommerce writes a comma that is part of a name as \,
@@ -83,10 +79,8 @@ def _availability(cells: pa.Array, settings: InputSettings) -> Values:
     """Times if most cells are; otherwise yes or no, which shops also write as the number in stock."""
     words = filled(cells).to_pylist()
     flags = {word: flag_of(word) for word in set(words) if word}
-    is_time = {
-        word: flag is None or bool(re.fullmatch(_DATE_AS_NUMBER, word)) for word, flag in flags.items()
-    }
-    if 2 * sum(is_time[word] for word in words if word) > sum(map(bool, words)):
+    times = {word for word, flag in flags.items() if flag is None or re.fullmatch(_DATE_AS_NUMBER, word)}
+    if 2 * sum(word in times for word in words) > sum(map(bool, words)):
         return _datetimes(cells, settings)
     for word in (word for word, flag in flags.items() if flag is None):
         raise CellError(word, "is not yes, no or a count in stock. Correct it, or map it with --items-sql.")

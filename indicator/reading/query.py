@@ -2,6 +2,7 @@
 
 import glob
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from indicator.reading.files import File
 from indicator.reading.header import Purpose
 from indicator.reading.records import Records
 from indicator.reading.sheet import Sheet
-from indicator.reading.typed import Parquet, nested_in
+from indicator.reading.typed import Parquet, open_parquet
 
 _JSON_OPTIONS: dict[str, Any] = {
     "sample_size": -1,
@@ -26,7 +27,7 @@ _JSON_OPTIONS: dict[str, Any] = {
 
 def run_query(sheets: Sequence[Sheet], purpose: Purpose, scratch: Path) -> Sheet:
     """The result, kept in a Parquet file so that it need not fit in memory."""
-    option, table = ("--items-sql", "items") if purpose.catalogue else ("--sql", "log")
+    option, table = purpose.option, purpose.table
     result = scratch / "result.parquet"
     # The old casts let a query compare a column of text with a number or a date.
     config = {"autoinstall_known_extensions": False, "old_implicit_casting": True}
@@ -39,16 +40,12 @@ def run_query(sheets: Sequence[Sheet], purpose: Purpose, scratch: Path) -> Sheet
             rows = database.sql(purpose.query or "")
             if rows is None:
                 raise IndicatorError(f"{option} gives no rows. End it with a SELECT.")
-            rows.select(", ".join(_portable(place, rows) for place in range(len(rows.columns)))).to_parquet(
-                str(result)
-            )
+            columns = [_portable(place, rows) for place in range(len(rows.columns))]
+            rows.select(", ".join(columns)).to_parquet(str(result))
     except duckdb.Error as error:
         raise IndicatorError(f"{option} failed. The input is its table {table!r}. {error}") from None
-    schema, name = pa.parquet.read_schema(result), f"The result of {option}"
-    exact = all(sheet.exact for sheet in sheets)
-    return Parquet(
-        name=name, columns=schema.names, nested=nested_in(schema), exact=exact, file=File(name, result)
-    )
+    shaped = open_parquet(File(f"The result of {option}", result))
+    return replace(shaped, exact=all(sheet.exact for sheet in sheets))
 
 
 def _load(database: duckdb.DuckDBPyConnection, sheet: Sheet, name: str) -> str:
@@ -65,11 +62,9 @@ def _load(database: duckdb.DuckDBPyConnection, sheet: Sheet, name: str) -> str:
         first.select("*" if sheet.exact else "nullif(COLUMNS(*), '') AS '\\0'").to_table(name)
         for batch in batches:
             batch.select("*" if sheet.exact else "nullif(COLUMNS(*), '')").insert_into(name)
-    folders = {column: cell for column, cell in sheet.partition.items() if column not in sheet.columns}
-    constants = [
-        f", {duckdb.ConstantExpression(cell)} AS {_quoted(column)}" for column, cell in folders.items()
-    ]
-    return f"SELECT *{''.join(constants)} FROM {name}"
+    folders = [folder for folder in sheet.partition if folder not in sheet.columns]
+    constants = [f"{duckdb.ConstantExpression(sheet.partition[one])} AS {_quoted(one)}" for one in folders]
+    return f"SELECT {', '.join(['*', *constants])} FROM {name}"
 
 
 def _portable(place: int, rows: duckdb.DuckDBPyRelation) -> str:

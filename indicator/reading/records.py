@@ -24,6 +24,7 @@ class Records(Sheet):
     purpose: Purpose
 
     def read(self, positions: Sequence[int], rows: int = BATCH_ROWS) -> Iterator[Columns]:
+        names = [self.columns[position] for position in positions]
         records = (record for _, record in _records(self.file))
         while batch := list(islice(records, rows // 2)):
             keys, settings = list(set().union(*batch)), self.purpose.settings
@@ -34,9 +35,7 @@ class Records(Sheet):
                         f"records. Add it to the first, or pass --{role}-column none."
                     )
             with self.file.explained():
-                yield [
-                    column_of([record.get(self.columns[place]) for record in batch]) for place in positions
-                ]
+                yield [column_of([record.get(name) for record in batch]) for name in names]
 
     def cells(self, column: int) -> Iterator[tuple[str, object]]:
         return ((place, text_of(record.get(self.columns[column]))) for place, record in _records(self.file))
@@ -65,9 +64,7 @@ def _values(file: File) -> Iterator[tuple[str, object]]:
         start = text.read(4096)
         array = start + text.read(MAX_ARRAY) if start.lstrip().startswith("[") else ""
     if len(array) > MAX_ARRAY:
-        raise IndicatorError(
-            f"{file.name} is over the limit of {MAX_ARRAY >> 20} MB for an array. Use JSON Lines."
-        )
+        raise file.error(1, f"the array is over the limit of {MAX_ARRAY >> 20} MB. Use JSON Lines.")
     line = 0
     try:
         if array:

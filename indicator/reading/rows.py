@@ -1,12 +1,11 @@
 """The rules for a batch of a log's rows, and what the batches show together. Both engines run them."""
 
 import logging
-import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import permutations
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -27,12 +26,12 @@ log = logging.getLogger(__name__)
 
 Cells = dict[str, pa.Array]
 
-_NOT_A_VALUE = (
-    "is not a number. Correct it, name another column with --value-column, or pass --value-column none."
-)
+_NOT_A_VALUE = "is not a number. Correct it, or pass --value-column with another column or none."
 _CALLED_OFF = r"(?i)^(wc-)?(cancell?ed|void(ed)?|(fully[ _])?refunded|returned|failed|declined|trash)$"
 _RECORDED = ["user", "item", "action", "time", "value", "order"]
 """The columns of `indicator recorded`. Its values are prices, and a free item is an event too."""
+STATUSES = ("status", "payment", "cancelled")
+_PURCHASE = pa.array([DEFAULT_ACTION], TEXT).dictionary_encode()
 _NAMES = {"user": "user|customer|visitor", "item": "item|product|sku"}
 
 
@@ -101,32 +100,21 @@ def read_rows(cells: Cells, plan: Plan, tally: Tally) -> Cells:
     """
     if not (plan.sheet.exact or plan.sheet.headerless):
         cells = _without_headers(cells, plan, tally)
-    rows = {
-        "action": pa.DictionaryArray.from_arrays(
-            np.zeros(len(cells["user"]), np.int8), pa.array([DEFAULT_ACTION], TEXT), safe=False
-        )
-    }
-    for role in (role for role in ("user", "item", "action", "time", "value") if role in cells):
+    rules: dict[str, Callable[[pa.Array], pa.Array]] = {"user": _ids, "item": _ids, "action": _actions}
+    rules["value"] = partial(_values, tally.decimal_marks)
+    rules["time"] = partial(_times, cells.get("day"), plan, tally)
+    rows = {"action": _PURCHASE.take(np.zeros(len(cells["user"]), np.int8))}
+    for role in (role for role in rules if role in cells):
         with plan.blame(role):
-            if role == "time":
-                times = with_days(cells["time"], cells["day"]) if "day" in cells else cells["time"]
-                rows[role] = _times(times, plan, tally)
-            elif role == "value":
-                rows[role] = _values(cells[role], tally.decimal_marks)
-            elif role == "action":
-                rows[role] = _actions(cells[role])
-            else:
-                rows[role] = cells[role] if pa.types.is_integer(cells[role].type) else as_text(cells[role])
+            rows[role] = rules[role](cells[role])
     if list(plan.sheet.columns) == _RECORDED and "value" in rows:
-        rows["value"] = only(rows["value"], pc.greater(rows["value"], 0)).fill_null(1)
+        rows["value"] = pc.if_else(pc.equal(rows["value"], 0), 1.0, rows["value"])
     tally.actions.update(rows["action"].dictionary.to_pylist())
     with suppress(CellError, pa.ArrowException):  # These columns never keep a log from reading.
+        if flags := [_is_cancelled(role, cells[role]) for role in STATUSES if role in cells]:
+            rows["cancelled"] = pc.max_element_wise(*flags)
         if "order" in cells:
             rows["order"] = read_orders(cells["order"])
-        if flags := [
-            _is_cancelled(role, cells[role]) for role in ("status", "payment", "cancelled") if role in cells
-        ]:
-            rows["cancelled"] = pc.max_element_wise(*flags)
     return rows
 
 
@@ -136,12 +124,17 @@ def valid_ids(ids: pa.Array, role: str, plan: Plan) -> pa.Array:
     return only(ids, pc.not_equal(ids, plan.settings.guest or "")) if role == "user" else ids
 
 
-def _times(cells: pa.Array, plan: Plan, tally: Tally) -> pa.Array:
+def _ids(cells: pa.Array) -> pa.Array:
+    return cells if pa.types.is_integer(cells.type) else as_text(cells)
+
+
+def _times(days: pa.Array | None, plan: Plan, tally: Tally, cells: pa.Array) -> pa.Array:
+    cells = cells if days is None else with_days(cells, days)
     times = read_times(cells, plan.settings, tally.date_orders)
     if not pa.types.is_temporal(cells.type):
         tally.time_cells += cells.take(np.arange(0, len(cells), len(cells) // 50 + 1)).to_pylist()
-    days, rows = pc.value_counts(times.drop_null().to_numpy() // DAY).flatten()
-    tally.days.update(dict(zip(days.to_numpy().tolist(), rows.to_numpy().tolist(), strict=True)))
+    day, rows = pc.value_counts(times.drop_null().to_numpy() // DAY).flatten()
+    tally.days.update(dict(zip(day.to_numpy().tolist(), rows.to_numpy().tolist(), strict=True)))
     return times
 
 
@@ -151,7 +144,7 @@ def _actions(cells: pa.Array) -> pa.DictionaryArray:
     return pa.array(names, TEXT).dictionary_encode().take(coded.indices)
 
 
-def _values(cells: pa.Array, marks: Ambiguity) -> pa.Array:
+def _values(marks: Ambiguity, cells: pa.Array) -> pa.Array:
     """An empty value counts as 1: views have no quantity, and Mahout's files may omit it."""
     if is_number(cells) or pa.types.is_boolean(cells.type):
         values = cells.cast(pa.float64(), safe=False)
@@ -176,31 +169,22 @@ def _is_cancelled(role: str, cells: pa.Array) -> pa.Array:
 
 def _without_headers(cells: Cells, plan: Plan, tally: Tally) -> Cells:
     """Files that were joined end to end repeat their header, and may spell it another way."""
-    patterns = {}
-    for role, usual in _NAMES.items():
-        own = r"[\W_]*".join(map(re.escape, key(plan.column(role))))
-        patterns[role] = rf"(?i)^\W*({own}|({usual})[\W_]*(id)?)(:token)?\W*$"
-    either = "|".join(patterns.values())
-    if not pc.match_substring_regex(_without_last_digits(cells["user"]), either).true_count:
+    own = {role: r"[\W_]*".join(key(plan.column(role))) for role in _NAMES}
+    user, item = (rf"(?i)^\W*({own[role]}|({_NAMES[role]})[\W_]*(id)?)(:token)?\W*$" for role in _NAMES)
+    fits = pc.match_substring_regex
+    if not fits(_without_last_digits(cells["user"]), f"{user}|{item}").true_count:
         return cells
-    found = {role: pc.match_substring_regex(cells[role], pattern) for role, pattern in patterns.items()}
-    swapped = (pc.match_substring_regex(cells[one], patterns[other]) for one, other in permutations(_NAMES))
     with plan.blame("user"):
-        refuse(
-            cells["user"],
-            pc.and_(*swapped),
-            "is in a second header, with another order. Split the file there.",
-        )
-    is_header = pc.and_(*found.values())
+        is_swapped = pc.and_(fits(cells["user"], item), fits(cells["item"], user))
+        refuse(cells["user"], is_swapped, "is in a second header, with another order. Split the file there.")
+    is_header = pc.and_(fits(cells["user"], user), fits(cells["item"], item))
     tally.left_out["repeated header"] += is_header.true_count
     return {role: column.filter(pc.invert(is_header)) for role, column in cells.items()}
 
 
 def _without_last_digits(cells: pa.Array) -> pa.Array:
     """Most ids end in a digit and few names do, which is far quicker to test than a pattern."""
-    _, offsets, text = cells.buffers()
-    ends = pa.Array.from_buffers(
-        pa.int64() if cells.type == TEXT else pa.int32(), len(cells), [None, offsets], offset=cells.offset + 1
-    )
-    last = np.frombuffer(text or b" ", np.uint8)[ends.to_numpy() - 1]
+    _, offsets, text = cells.cast(TEXT).buffers()
+    ends = np.frombuffer(offsets, np.int64)[cells.offset + 1 :][: len(cells)]
+    last = np.frombuffer(text or b" ", np.uint8)[ends - 1]
     return cells.filter((last < ord("0")) | (last > ord("9")))

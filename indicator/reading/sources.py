@@ -37,15 +37,14 @@ def open_sheets(source: TableSource, purpose: Purpose) -> Iterator[list[Sheet]]:
     """The source's sheets in order, or the result of the query on them. A file named twice counts once."""
     with tempfile.TemporaryDirectory(prefix="indicator-") as scratch:
         sheets: list[Sheet] = []
-        paths: dict[Path, Path] = {}
+        seen: set[Path] = set()
         for part in source if isinstance(source, list | tuple) else [source]:
             if not isinstance(part, str | os.PathLike):
                 sheets.append(open_table(part))
                 continue
-            found = [
-                path for path in _files(os.fspath(part)) if paths.setdefault(path.resolve(), path) is path
-            ]
-            sheets += _open_all({path: repr(str(path)) for path in found}, purpose, scratch)
+            names = {path: repr(str(path)) for path in _files(os.fspath(part)) if path.resolve() not in seen}
+            seen.update(path.resolve() for path in names)
+            sheets += _open_all(names, purpose, scratch)
         if purpose.query:
             from indicator.reading.query import run_query
 
@@ -81,10 +80,8 @@ def _files(location: str) -> list[Path]:
 
 
 def _inside(folder: Path) -> list[Path]:
-    found = (
-        path for path in folder.rglob("*") if path.is_file() and files.holds_data(path.relative_to(folder))
-    )
-    return sorted(found, key=files.reading_order)
+    found = (path for path in folder.rglob("*") if files.holds_data(path.relative_to(folder)))
+    return sorted(filter(Path.is_file, found), key=files.reading_order)
 
 
 def _open_all(names: dict[Path, str], purpose: Purpose, scratch: str) -> list[Sheet]:

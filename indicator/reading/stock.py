@@ -2,13 +2,13 @@
 
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from indicator.core.vocabulary import Items
 from indicator.data.properties import AVAILABLE
 from indicator.reading.cells import shown
-from indicator.reading.columns import key
+from indicator.reading.columns import key, spelled
 
 log = logging.getLogger(__name__)
 
@@ -42,15 +42,9 @@ def flag_of(cell: object) -> bool | None:
     return next((flag for flag, words in _WORDS.items() if re.fullmatch(words, key(text))), None)
 
 
-def fold_into_available(items: Items) -> None:
-    """Set `available` from every column that tells it, and log what each did."""
-    names = list(dict.fromkeys(name for properties in items.values() for name in properties))
-    kinds = {
-        name: kind
-        for name in names
-        for kind, spelling in _COLUMNS.items()
-        if re.fullmatch(spelling, key(name))
-    }
+def fold_into_available(items: Items, names: Sequence[str]) -> None:
+    """Set `available` from each of these columns that tells it, and log what they did."""
+    kinds = {names[place]: kind for kind in _COLUMNS for place in spelled([_COLUMNS[kind]], names)}
     used, unknown, off_sale = set(), {}, 0
     for properties in items.values():
         flags: dict[str, list[bool]] = {kind: [] for kind in _COLUMNS}
@@ -73,8 +67,9 @@ def fold_into_available(items: Items) -> None:
     if used:
         columns = ", ".join(shown(name) for name in names if name in used)
         log.info("Catalogue: %s of %s items are off sale, by %s", f"{off_sale:,}", f"{len(items):,}", columns)
+    unused = {name for properties in items.values() for name in properties} - used - {AVAILABLE}
     for name in names:
-        if name in unknown or (name not in used | {AVAILABLE} and re.match(_LOOKALIKE, key(name))):
+        if name in unknown or (name in unused and re.match(_LOOKALIKE, key(name))):
             what = f"{shown(unknown[name])} in the column" if name in unknown else "the column"
             advice = "If it should, make `available` from it with --items-sql."
             log.warning("Catalogue: %s %s takes no item off sale. %s", what, shown(name), advice)

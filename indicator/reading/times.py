@@ -87,12 +87,8 @@ def check_times(sample: Sequence[object], settings: InputSettings, orders: Ambig
             raise CellError(middle, f"could be a date or a time since 1970. {advice}")
     if short := [found for cell in cells if (found := re.match(r"(\d\d)([/.])(\d\d?)\2(\d\d?)\b", cell))]:
         first, month, last = np.array([found.group(1, 3, 4) for found in short], int).T
-        # Days vary more than years do.
-        if (
-            month.max() <= 12
-            and first.max() <= datetime.now().year % 100
-            and np.ptp(last) > np.ptp(first) + 1
-        ):
+        fits = month.max() <= 12 and first.max() <= datetime.now().year % 100
+        if fits and np.ptp(last) > np.ptp(first) + 1:  # Days vary more than years do.
             year_first = short[0][2].join(["%y", "%m", "%d"])
             advice = f"Pass --time-format {year_first!r}, day-first or month-first."
             raise CellError(short[0].string, f"could start or end with the year. {advice}")
@@ -165,9 +161,8 @@ def _by_format(text: pa.Array, time_format: str, zone: str) -> pa.Array:
         return _each_distinct(text, parse)
     # Arrow is far faster than Python, but takes 31 February for 2 March and 01/02/24 for the year 24.
     stamps = pc.strptime(text, time_format, "us", error_is_null=True)
-    quick = only(
-        stamps.cast(pa.int64()), pc.and_(pc.greater(pc.day(stamps), 3), pc.greater(pc.year(stamps), 999))
-    )
+    is_sound = pc.and_(pc.greater(pc.day(stamps), 3), pc.greater(pc.year(stamps), 999))
+    quick = only(stamps.cast(pa.int64()), is_sound)
     return _from_wall_clock(pc.coalesce(quick, _each_distinct(only(text, quick.is_null()), parse)), zone)
 
 

@@ -15,6 +15,8 @@ from indicator.reading.files import EmptyError, File, unreadable
 from indicator.reading.header import HEADER_WITHIN, Purpose, Row, find_header, find_table
 from indicator.reading.sheet import BATCH_ROWS, Columns, Sheet
 
+_UTC = pa.timestamp("us", "UTC")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Parquet(Sheet):
@@ -25,13 +27,9 @@ class Parquet(Sheet):
         options = {"pre_buffer": False, "buffer_size": 1 << 20, "coerce_int96_timestamp_unit": "us"}
         with self.file.explained(), pq.ParquetFile(self.file.content, **options) as file:
             # Spark writes times as INT96, which are UTC although Arrow gives them no zone.
-            utc = {
-                column.path: pa.timestamp("us", "UTC")
-                for column in file.schema
-                if column.physical_type == "INT96"
-            }
+            instants = {column.path for column in file.schema if column.physical_type == "INT96"}
             for batch in file.iter_batches(rows, columns=names, use_threads=False):
-                yield [batch[name].cast(utc[name]) if name in utc else plain(batch[name]) for name in names]
+                yield [batch[name].cast(_UTC) if name in instants else plain(batch[name]) for name in names]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +62,7 @@ class InMemory(Sheet):
 def open_parquet(file: File) -> Parquet:
     with file.explained():
         schema = pq.read_schema(file.content)
-    return Parquet(name=file.name, columns=schema.names, nested=nested_in(schema), file=file)
+    return Parquet(name=file.name, columns=schema.names, nested=_nested_in(schema), file=file)
 
 
 def open_table(source: Any, name: str = "The table") -> InMemory:
@@ -78,7 +76,7 @@ def open_table(source: Any, name: str = "The table") -> InMemory:
     except (TypeError, ValueError):
         advice = "Pass a path, a list of paths, or a pandas, Polars or Arrow table."
         raise IndicatorError(f"A {type(source).__name__} cannot be read. {advice}") from None
-    return InMemory(name=name, columns=table.column_names, nested=nested_in(table.schema), table=table)
+    return InMemory(name=name, columns=table.column_names, nested=_nested_in(table.schema), table=table)
 
 
 def open_workbook(file: File, purpose: Purpose) -> list[InMemory]:
@@ -121,7 +119,7 @@ def _worksheet(name: str, rows: Sequence[Row], start: int, headerless: bool) -> 
     )
 
 
-def nested_in(schema: pa.Schema) -> list[str]:
+def _nested_in(schema: pa.Schema) -> list[str]:
     return [field.name for field in schema if pa.types.is_nested(field.type)]
 
 

@@ -99,6 +99,11 @@ def test_the_export_of_recorded_events_keeps_free_items(tmp_path):
     assert (len(events), events.left_out, events.order[1]) == (2, {}, 0)
 
 
+def test_a_log_with_the_columns_of_that_export_still_loses_its_negative_values():
+    log = {"user": ["u"] * 2, "item": ["a", "b"], "action": ["buy"] * 2, "time": [START] * 2}
+    assert pairs(read_events(pa.table(log | {"value": [1, -1], "order": [1, 2]}))) == [("u", "a")]
+
+
 def left_out_of(days):
     log = {"user": ["u"] * len(days), "item": ["i"] * len(days), "time": START + DAY * np.array(days)}
     return read_events(pa.table(log)).left_out

@@ -26,6 +26,7 @@ cup,,on-backorder,shopify,-1,continue
 hat,draft,off-red,shopify,4,deny
 hat,,off-blue,shopify,4,deny
 """,
+    "Shopify, all untracked": "Variant SKU,Variant Inventory Tracker,Variant Inventory Qty\non,,0\n",
     "Magento": """sku,product_online,visibility,qty,is_in_stock
 on-simple,1,"Catalog, Search",9.0000,1
 on-configurable,1,Catalog,0.0000,1

@@ -32,7 +32,7 @@ def run_query(spark: SparkSession, locations: Sequence[str], purpose: Purpose) -
                 )
             case _:
                 raise unsupported(first.name, f"{first.path.suffix!r} files")
-        table.createOrReplaceTempView("items" if purpose.catalogue else "log")
+        table.createOrReplaceTempView(purpose.table)
     return spark.sql(purpose.query or ""), exact
 
 
