@@ -64,3 +64,12 @@ def test_every_setting_is_in_the_manual():
 def test_links_lead_to_files(page):
     links = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_module_map_leaves_nothing_out():
+    rows = (REPOSITORY / "docs" / "how-it-works.md").read_text(encoding="utf-8").splitlines()
+    package = REPOSITORY / "indicator"
+    for module in package.rglob("[a-z]*.py"):
+        folder = module.parent.relative_to(package).as_posix()
+        wanted = [f"| `{module.name}` |"] if folder == "." else [f"| `{folder}/` |", f"`{module.stem}`"]
+        assert any(all(part in row for part in wanted) for row in rows), module
