@@ -28,7 +28,8 @@ def as_id(given: Any, what: str) -> str:
 
 def as_ids(given: Any, what: str) -> list[str]:
     """One id, or several."""
-    listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
+    is_several = type(given) is list or (isinstance(given, Iterable) and not isinstance(given, str | bytes))
+    listed = list(given) if is_several else [given]
     if len(listed) > MAX_REQUEST_IDS:
         raise IndicatorError(f"A request may pass {MAX_REQUEST_IDS:,} {what} ids, not {len(listed):,}.")
     return [

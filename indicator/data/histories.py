@@ -1,6 +1,7 @@
 """The histories that are queried, as arrays: the H of r = [B'B]H."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache
 from itertools import accumulate
 from typing import NamedTuple, TypeVar
 
@@ -11,6 +12,8 @@ from indicator.core.arrays import Ints, Mask, Ragged, kept_offsets, lengths_of, 
 from indicator.data.history import TIMES_PER_ITEM, History
 
 Scalar = TypeVar("Scalar", bound=np.generic)
+SHORT_LIST = 500
+"""What depends only on the length of a passed list is cached up to this length."""
 
 
 class Histories(NamedTuple):
@@ -52,6 +55,14 @@ class Histories(NamedTuple):
         latest = np.array([each[0] for each in times], np.int64)
         return cls(actions, offsets, number(ids), latest, earlier, timed)
 
+    @classmethod
+    def of_list(cls, action: str, ids: list[str], number: Callable[[list[str]], Ints]) -> "Histories":
+        """A batch of one, from items oldest first. Most requests pass this, so it is kept quick."""
+        if len(set(ids)) < len(ids) or len(ids) > SHORT_LIST:
+            return cls.of(followed_by({}, {action: ids}), number, timed=False)
+        offsets, times = _in_a_row(len(ids))
+        return cls((action,), offsets, number(ids[::-1]), times, None, False)
+
     @property
     def queries(self) -> int:
         return (len(self.offsets) - 1) // len(self.actions)
@@ -70,6 +81,8 @@ class Histories(NamedTuple):
     def items_of(self, actions: Sequence[str]) -> Ragged:
         """Each query's items under these actions."""
         every = Ragged(self.query_offsets, self.item)
+        if actions == self.actions:
+            return every
         chosen = [action in actions for action in self.actions]
         return every if all(chosen) else every.where(self.spread(np.array(chosen)))
 
@@ -88,6 +101,11 @@ class Histories(NamedTuple):
     def _with(self, offsets: Ints, places: Ints) -> "Histories":
         earlier = self.earlier and self.earlier.take(places)
         return Histories(self.actions, offsets, self.item[places], self.time[places], earlier, self.timed)
+
+
+@cache
+def _in_a_row(length: int) -> tuple[Ints, Ints]:
+    return np.array([0, length]), np.arange(length, 0, -1)
 
 
 def followed_by(history: History, lists: Mapping[str, Sequence[str]]) -> History:

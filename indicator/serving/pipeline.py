@@ -35,7 +35,7 @@ def answered(index: Index, histories: Histories, plan: Plan, lookup: Lookup) -> 
     """The whole pipeline."""
     question = question_of(index, histories, plan)
     lists = lists_for(index, question, plan, lookup)
-    if index.generation.manifest.has_titles and not lists.scores[:, 0].all():
+    if index.generation.manifest.has_titles and 0 in lists.scores[:, 0].tolist():
         question = _again_by_titles(index, question, lists, plan, lookup)
     if plan.pins:
         lists = with_pins(lists, index.numbers(list(plan.pins)), plan.pins.values())
@@ -50,9 +50,7 @@ def question_of(index: Index, histories: Histories, plan: Plan) -> Question:
     if plan.exclude or plan.pins:
         named = index.products(index.numbers([*plan.exclude, *plan.pins]))
         excluded = excluded.beside(Ragged.repeated(named, histories.queries))
-    histories, terms = windowed(histories, manifest, settings)
-    if plan.block is not None:
-        terms = terms._replace(block=np.full_like(terms.block, plan.block))
+    histories, terms = windowed(histories, manifest, settings, plan.block)
     return Question(histories, Queries(terms, excluded, plan.rules, probed(index, terms, settings.probe)))
 
 

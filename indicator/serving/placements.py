@@ -13,9 +13,10 @@ from indicator.serving.caps import Lookup
 from indicator.serving.hits import Hit, hits_of
 from indicator.serving.index import Index
 from indicator.serving.pipeline import answered, question_of
-from indicator.serving.plan import Plan
+from indicator.serving.plan import Plan, changed
 from indicator.serving.request import (
     MAX_SEARCH_BOOSTS,
+    PRIMARY,
     BuyAgain,
     ForUser,
     FromAllItems,
@@ -28,7 +29,7 @@ from indicator.serving.request import (
 )
 from indicator.settings import QuerySettings
 
-PLAIN_SUM = {"recent": "all", "decay": 0.0, "weights": {}, "exclude_seen": False, "rerank": False}
+PLAIN_SUM = QuerySettings(recent="all", decay=0, exclude_seen=True, rerank=False)
 
 
 class Context(NamedTuple):
@@ -66,16 +67,18 @@ def _near(
     """The sum of the items' rows, in the first of the placements' blocks that the model has."""
     index, _, settings, lookup = context
     manifest = index.generation.manifest
-    cart = Histories.of({manifest.primary: {item: [0] for item in items}}, index.numbers, timed=True)
-    plan = Plan.of(request, index, settings.model_copy(update=PLAIN_SUM), without=items)
-    plan = plan._replace(block=manifest.block_of(placements))
+    cart = Histories.of_list(manifest.primary, sorted(set(items)), index.numbers)
+    if request.pin:  # a pin overrides exclude_seen, and must not bring these items back
+        request = request.model_copy(update={"exclude": [*items, *(request.exclude or ())]})
+    settings = changed(PLAIN_SUM, backfill=settings.backfill, probe=settings.probe)
+    plan = Plan.of(request, index, settings, manifest.block_of(placements))
     return hits_of(index, *answered(index, cart, plan, lookup), plan, request, lookup)
 
 
 def _buy_again(request: BuyAgain, context: Context) -> list[Hit]:
     index, stored, settings, lookup = context
     histories = _histories(index, stored, request)
-    plan = Plan.of(request, index, settings.model_copy(update={"recent": "all", "exclude_seen": False}))
+    plan = Plan.of(request, index, changed(settings, recent="all", exclude_seen=False))
     question = question_of(index, histories, plan)
     ids, lists = given.bought(index, histories, question, plan, lookup)
     return hits_of(index, question, lists, plan, request, lookup, among=ids)
@@ -84,7 +87,7 @@ def _buy_again(request: BuyAgain, context: Context) -> list[Hit]:
 def _rank(request: Rank, context: Context) -> list[Hit]:
     index, stored, settings, lookup = context
     unpinned = request.model_copy(update={"pin": None})
-    plan = Plan.of(unpinned, index, settings.model_copy(update={"exclude_seen": False}))
+    plan = Plan.of(unpinned, index, changed(settings, exclude_seen=False))
     if request.pin:
         pins = {item: position for item, position in request.pin.items() if item in request.items}
         plan = plan.pinning(pins, index, as_named=True)
@@ -120,11 +123,13 @@ def _for_every_variant(hits: Sequence[Hit], index: Index) -> list[Hit]:
 
 def _histories(index: Index, stored: History, request: ForUser) -> Histories:
     manifest = index.generation.manifest
-    history = stored
-    if request.history:
+    history, lists = stored, request.history
+    if lists and PRIMARY in lists and not stored and not request.weights:
+        return Histories.of_list(manifest.primary, lists[PRIMARY], index.numbers)
+    if lists:
         passed = {
             own_name(action, manifest.actions, manifest.primary) if action else manifest.primary: items
-            for action, items in request.history.items()
+            for action, items in lists.items()
         }
         history = followed_by(stored, passed)
     if request.weights and request.weights.keys().isdisjoint((*manifest.actions, *history)):

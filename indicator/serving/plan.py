@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from indicator.errors import IndicatorError
 from indicator.limits import MAX_HITS
@@ -13,6 +13,21 @@ from indicator.settings import QuerySettings
 
 QUERY_SETTINGS = frozenset(QuerySettings.model_fields)
 RULES = frozenset(("where", "where_not", "boost"))
+MOST_COPIES = 1_000
+_copies: dict[tuple[Any, ...], tuple[QuerySettings, QuerySettings]] = {}
+
+
+def changed(settings: QuerySettings, **changes: Any) -> QuerySettings:
+    """The settings with these values. Copies are kept, as making one is a tenth of a request's time."""
+    if "weights" in changes:
+        return settings.model_copy(update=changes | {"weights": settings.weights | changes["weights"]})
+    key = id(settings), *changes.items()
+    if (found := _copies.get(key)) is None:
+        if len(_copies) > MOST_COPIES:
+            _copies.clear()
+        # Holding the original keeps its id from passing to another object.
+        found = _copies[key] = settings, settings.model_copy(update=changes)
+    return found[1]
 
 
 class Plan(NamedTuple):
@@ -32,20 +47,19 @@ class Plan(NamedTuple):
     """The block of W that every term is in, if it is not that of the term's action."""
 
     @classmethod
-    def of(cls, request: Page, index: Index, settings: QuerySettings, without: Sequence[str] = ()) -> "Plan":
-        """`settings` are the ones that the request overrides. `without` is excluded beside its own."""
+    def of(cls, request: Page, index: Index, settings: QuerySettings, block: int | None = None) -> "Plan":
+        """`settings` are the ones that the request overrides."""
         given, kinds = request.model_fields_set, index.kinds
-        if changes := {name: getattr(request, name) for name in given & QUERY_SETTINGS}:
-            if "weights" in changes:
-                changes["weights"] = settings.weights | changes["weights"]
-            settings = settings.model_copy(update=changes)
+        if overridden := given & QUERY_SETTINGS:
+            changes = {name: getattr(request, name) for name in overridden}
+            settings = changed(settings, **changes)
         if (depth := request.offset + request.k) > MAX_HITS:
             raise IndicatorError(f"offset + k may be {MAX_HITS:,} at most, not {depth:,}.")
-        plan = cls(settings, order_of(kinds, settings.backfill), depth)
+        plan = cls(settings, order_of(kinds, settings.backfill), depth, block=block)
         if given & RULES:
             plan = plan._replace(rules=rules_of(kinds, request.where, request.where_not, request.boost))
-        if request.exclude or without:
-            plan = plan._replace(exclude=[*without, *(request.exclude or ())])
+        if request.exclude:
+            plan = plan._replace(exclude=request.exclude)
         if request.pin:
             plan = plan.pinning(request.pin, index)
         if request.max_per:

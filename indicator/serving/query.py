@@ -5,23 +5,24 @@ from functools import lru_cache
 import numpy as np
 
 from indicator.core.arrays import Floats, Ints, Mask, Ragged, lengths_of, rows_of
-from indicator.data.histories import Histories
+from indicator.data.histories import SHORT_LIST, Histories
 from indicator.model.manifest import Manifest
 from indicator.serving.index import Index, Terms
 from indicator.settings import QuerySettings, Window
 
-SHORT_LIST = 500
 
-
-def windowed(histories: Histories, manifest: Manifest, settings: QuerySettings) -> tuple[Histories, Terms]:
+def windowed(
+    histories: Histories, manifest: Manifest, settings: QuerySettings, only_block: int | None = None
+) -> tuple[Histories, Terms]:
     """The histories cut to `recent`, and a term for each item that is left.
 
     An action that the model has not seen counts as the primary one.
     """
     actions = histories.actions
-    known = manifest.actions
-    blocks = tuple(known.index(action if action in known else manifest.primary) for action in actions)
-    weights = tuple(settings.weights.get(action, 1.0) for action in actions)
+    blocks = _blocks(actions, manifest.actions, manifest.primary) if only_block is None else (only_block,)
+    weights = (1.0,) * len(actions)
+    if settings.weights:
+        weights = tuple(settings.weights.get(action, 1.0) for action in actions)
     if histories.timed or histories.queries > 1 or len(histories.item) > SHORT_LIST:
         block, weight, used = _weighed(
             histories.offsets, histories.time, blocks, weights, settings.recent, settings.decay
@@ -81,6 +82,11 @@ def recency_weights(starts: Ints, stops: Ints, recent: Window, decays: tuple[flo
     """
     worth_up_to = _worth_up_to(1 << int(stops.max(initial=1)).bit_length(), recent, decays)
     return (worth_up_to.take(stops, axis=0) - worth_up_to.take(starts, axis=0)) / (stops - starts)[:, None]
+
+
+@lru_cache(256)
+def _blocks(actions: tuple[str, ...], known: tuple[str, ...], primary: str) -> tuple[int, ...]:
+    return tuple(known.index(action if action in known else primary) for action in actions)
 
 
 @lru_cache(256)
