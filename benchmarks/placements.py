@@ -4,6 +4,7 @@ python -m benchmarks.placements DATA_FOLDER [MEASURE ...]
 """
 
 import argparse
+import time
 from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +13,8 @@ import numpy as np
 import pandas as pd
 
 import indicator
+from benchmarks.logs import synthetic_log
+from indicator.training.placements.new_items import with_titles
 
 K = 10
 QUERIES = 1_500
@@ -158,7 +161,7 @@ def catalogue_cost(lab):
         relevant = moments.groupby(["user", "time"]).item.agg(set)
         asked = lab.sample(relevant.index.tolist(), 2 * QUERIES)
         by_user = dict(list(log.groupby("user")))
-        histories = [by_user[user].item[by_user[user].time < time].tolist() for user, time in asked]
+        histories = [by_user[user].item[by_user[user].time < now].tolist() for user, now in asked]
         model, scores = indicator.train(past), []
         for shop in lab.shop(None, lab.catalogue(name), model=model), lab.shop(None, model=model):
             lists = (ids(shop.recommend(history=history)) for history in histories)
@@ -167,8 +170,22 @@ def catalogue_cost(lab):
     return found
 
 
+def large_catalogue(lab, size=200_000):
+    """CPU seconds to give neighbours to a synthetic catalogue in which one item in four has sales."""
+    model = indicator.train(synthetic_log(10 * size, size // 4, 20), ranker=False)
+    words = np.random.default_rng(lab.seed).zipf(1.3, (size, 5)) % 50_000
+    catalogue = {
+        str(item): {"title": " ".join(f"w{word}" for word in title), "category": f"c{item % 300}"}
+        for item, title in enumerate(words.tolist())
+    }
+    started = time.process_time()
+    with_titles(model, catalogue)
+    return {f"{size:,} items": time.process_time() - started}
+
+
 MEASURES = {
-    one.__name__: one for one in (new_items, hubs, carts, category_pages, buying_again, catalogue_cost)
+    one.__name__: one
+    for one in (new_items, hubs, carts, category_pages, buying_again, catalogue_cost, large_catalogue)
 }
 
 

@@ -33,7 +33,8 @@ def words_of(properties: Mapping[str, Value]) -> set[int]:
     words: set[int] = set()
     title = unicodedata.normalize("NFKC", str(properties.get(TITLE, ""))[:LONGEST_TEXT]).casefold()
     for unspaced, spaced in _TOKEN.findall(title):
-        words.update(crc32(word.encode()) & ~1 for word in (_pairs(unspaced) if unspaced else [spaced]))
+        for word in _pairs(unspaced) if unspaced else (spaced,):
+            words.add(crc32(word.encode()) & ~1)
     words.update(crc32(category.encode()) | 1 for category in _categories(properties))
     return words
 

@@ -37,6 +37,8 @@ def listed(
     if plan.rules.required or plan.rules.forbidden:
         order = order[boosts[order] > 0]
     absent = {*plan.exclude, *plan.pins}
+    if plan.exclude:
+        absent.update(index.ids(index.variants(index.products(index.numbers(plan.exclude))).values))
     places = [place for place in order.tolist() if ids[place] not in absent]
     return _finished([ids[place] for place in places], scores[places], plan, lookup)
 

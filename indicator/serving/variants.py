@@ -21,10 +21,11 @@ def of_products(histories: Histories, products: Ints) -> Histories:
     times = Ragged(np.arange(len(products) + 1), histories.time)
     if histories.earlier:
         times = times.beside(histories.earlier)
-    owner, negated = np.unique(np.stack((place[rows_of(times.offsets)], -times.values)), axis=1)
+    owner = place[rows_of(times.offsets)]
+    order = np.lexsort((-times.values, owner))
     starts = offsets_of(np.bincount(owner))
-    recency = np.arange(len(owner)) - starts[owner]
-    earlier = Ragged(starts, -negated).where((recency > 0) & (recency < TIMES_PER_ITEM))
+    recency = np.arange(len(owner)) - starts[owner[order]]
+    earlier = Ragged(starts, times.values[order]).where((recency > 0) & (recency < TIMES_PER_ITEM))
     return histories._replace(
         offsets=kept_offsets(histories.offsets, is_first),
         item=products[is_first],

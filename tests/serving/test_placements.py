@@ -1,5 +1,6 @@
 """The placements other than `recommend`, and pins."""
 
+import json
 import random
 import uuid
 
@@ -10,8 +11,10 @@ import requests
 from hypothesis import given
 from hypothesis import strategies as st
 from shops import AWKWARD_IDS, DAY, START, client, history_of, ids, naive_scores, publish, shop_rows
+from typer.testing import CliRunner
 
 import indicator
+from indicator.cli.main import app
 
 ITEMS = [f"{letter}{digit}" for letter in "abcdef" for digit in range(10)]
 ROWS = shop_rows(actions=("purchase", "view"))
@@ -117,6 +120,21 @@ def test_a_pin_yields_to_availability_and_rules_and_counts_towards_a_cap(shop):
     assert [item for item in capped if item in ITEMS[:10]] == ["a9"]
 
 
+def test_the_command_gives_each_placement(shop, module_target):
+    def run(*options):
+        return json.loads(CliRunner().invoke(app, ["recommend", module_target, "--json", *options]).stdout)
+
+    def as_json(hits):
+        return [hit.as_json() for hit in hits]
+
+    assert run("--together", "camera", "--pin", "b0=2") == as_json(shop.together("camera", pin={"b0": 2}))
+    assert run("--user", "regular", "--buy-again") == as_json(shop.buy_again("regular"))
+    ranked = shop.rank(["?", "c0"], "u2", explain=True)
+    assert run("--user", "u2", "--rank", "?", "--rank", "c0", "--explain") == as_json(ranked)
+    assert run("--user", "u2", "--search-boost", "sku") == shop.search_boost("u2", field="sku")
+    assert run("--user", "u2", "--exclude-seen", "view") == as_json(shop.recommend("u2", exclude_seen="view"))
+
+
 @pytest.fixture(scope="module")
 def search(solr):
     """A shop's own collection, from Solr's default configset."""
@@ -140,6 +158,9 @@ def test_search_boost_reorders_the_same_matches(shop, search, history):
     lift = {hit.item: 3 * (hit.score / hits[0].score) ** 0.5 for hit in hits}
     assert len(plain.keys() & lift.keys()) >= 5
     assert boosted == pytest.approx({item: plain[item] * (1 + lift.get(item, 0)) for item in plain}, rel=1e-4)
+    own = shop.search_boost(history=history, field="sku_s", strength=3)
+    doubled = scores(**own | {"boost": [own["boost"], "2"]})
+    assert doubled == pytest.approx({item: 2 * score for item, score in boosted.items()}, rel=1e-4)
     assert shop.search_boost("nobody", field="sku_s") == {}
 
 

@@ -19,7 +19,7 @@ CATALOGUE = {
         "category": f"aisle {item[0]}",
         "tags": ["sale", "a b, ${c}"][: number % 3],
         "price": -2.5 + number * 7 % 63,
-        "in_stock": number % 4 != 0,
+        "fragile": number % 4 != 0,
         "added": datetime(2024, 1, 1, tzinfo=UTC) + timedelta(days=number),
         "available": NOW + timedelta(days=1 if item == "a5" else -1),
         "expires": NOW + timedelta(days=-1 if item in ("a6", "n3") else 1),
@@ -38,8 +38,8 @@ RULES = [
     ("price", {"min": -2.5, "max": 4.5}, lambda value: -2.5 <= value <= 4.5),
     ("price", {"min": 1e-7}, lambda value: value > 0),
     ("price", [4.5, "11.5"], lambda value: value in (4.5, 11.5)),
-    ("in_stock", True, lambda value: value),
-    ("in_stock", "false", lambda value: not value),
+    ("fragile", True, lambda value: value),
+    ("fragile", "false", lambda value: not value),
     (
         "added",
         {"min": date(2024, 1, 20), "max": "2024-02-10"},
@@ -81,9 +81,9 @@ def test_a_category_with_no_sales_is_backfilled_from_inside_the_filter(shop):
 
 @pytest.mark.parametrize("history", [HISTORY, [f"unknown{n}" for n in range(900)] + HISTORY])
 def test_a_boost_multiplies_the_score(shop, history):
-    boost = {"category": {"aisle a": 3, "aisle b": 0.001}, "in_stock": {True: 2}}
+    boost = {"category": {"aisle a": 3, "aisle b": 0.001}, "fragile": {True: 2}}
     wanted = {
-        hit.item: hit.score * {"a": 3, "b": 0.001}.get(hit.item[0], 1) * (1 + CATALOGUE[hit.item]["in_stock"])
+        hit.item: hit.score * {"a": 3, "b": 0.001}.get(hit.item[0], 1) * (1 + CATALOGUE[hit.item]["fragile"])
         for hit in shop.recommend(history=history, k=100, backfill="none")
     }
     boosted = shop.recommend(history=history, k=100, backfill="none", boost=boost)

@@ -10,7 +10,7 @@ from shops import START, client, ids, publish, shop_rows, table
 import indicator
 
 SIZES = ("l", "m", "s")
-PRODUCT_ROWS = [*shop_rows(), *(("fan", "a0", START + day, "purchase") for day in range(3))]
+PRODUCT_ROWS = [*dict.fromkeys(shop_rows()), *(("fan", "a0", START + day, "purchase") for day in range(3))]
 PRODUCTS = sorted({row[1] for row in PRODUCT_ROWS})
 chance = random.Random(0)
 # The items of group f have no variants.
@@ -24,7 +24,7 @@ ROWS = [
     for user, item, time, action in PRODUCT_ROWS
 ]
 CATALOGUE = [
-    {"item": f"{item}-{size}", "parent": item, "size": size, "stock": number}
+    {"item": f"{item}-{size}", "parent": item, "size": size, "grams": number}
     for item in PRODUCTS
     if item[0] != "f"
     for number, size in enumerate(SIZES)
@@ -77,14 +77,18 @@ def test_requests_may_name_a_variant_or_its_product(shop):
     assert '"a1"^=' in (boosted := shop.search_boost("fan")["indicator.items"]) and '"a1-s"^=' in boosted
 
 
+def test_excluding_a_product_takes_its_variants_out_of_a_ranked_page(shop):
+    assert ids(shop.rank(["a1-s", "unknown", "a2-s", "a1-m"], exclude=["a1", "other"])) == ["unknown", "a2-s"]
+
+
 def test_rules_choose_among_a_products_variants(shop):
     products = [hit.item[:2] for hit in shop.similar("a0", k=5)]
     assert ids(shop.similar("a0", k=5, where={"size": "m"})) == [f"{item}-m" for item in products]
     assert ids(shop.similar("a0", k=5, boost={"size": {"s": 2}})) == [f"{item}-s" for item in products]
     assert [
-        hit.item[-1] for hit in shop.similar("a0", k=3, max_per={"size": 1}, where={"stock": {"min": 0}})
+        hit.item[-1] for hit in shop.similar("a0", k=3, max_per={"size": 1}, where={"grams": {"min": 0}})
     ] == list(SIZES)
-    assert ids(shop.recommend(k=2, where={"size": "m"}, backfill="-stock")) == ["a0-m", "a1-m"]
+    assert ids(shop.recommend(k=2, where={"size": "m"}, backfill="-grams")) == ["a0-m", "a1-m"]
 
 
 def test_buy_again_has_the_variant_that_was_bought_last(shop):

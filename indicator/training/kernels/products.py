@@ -8,13 +8,16 @@ from indicator.core.compiled import compiled
 from indicator.training.kernels.selection import in_blocks, move_best_to_front
 
 WHOLE_ROWS = 2**31
+SPARE = 3
+"""A row gathers this many times k entries before it drops all but the best."""
 
 
 def top_products(left: csr_array, right: csr_array, k: int, *, window: int = WHOLE_ROWS) -> csr_array:
     """The k largest entries off the diagonal in each row of the square matrix left @ right.
 
     Of a row of `right` that is longer than `window`, and sorted, only that many entries count: those
-    whose columns lie nearest to the product's row. Entries must be positive.
+    whose columns lie nearest to the product's row. Entries must be positive. Among equal ones,
+    the choice follows the order of the entries.
     """
     parts = (*_parts(left), *_parts(right))
 
@@ -43,9 +46,10 @@ def _cut_rows(
     k: int,
     window: int,
 ) -> tuple[Ints, Ints, Floats]:
-    sums, touched, scores = np.zeros(size), np.empty(size + 1, np.uint32), np.empty(size)
+    sums, touched = np.zeros(size), np.empty(size + 1, np.uint32)
     lengths = np.zeros(len(rows), np.int64)
-    kept_columns, kept_values = np.empty(len(rows) * k, np.uint32), np.empty(len(rows) * k)
+    kept_columns = np.empty((len(rows) + SPARE) * k, np.uint32)
+    kept_values = np.empty(len(kept_columns))
     end = 0
     for place, row in enumerate(rows):
         found = 0
@@ -61,15 +65,19 @@ def _cut_rows(
                 touched[found] = column
                 found += (sums[column] == 0) & (column != row)
                 sums[column] += factor * values[entry]
-        for slot, column in enumerate(touched[:found]):
-            scores[slot], sums[column] = sums[column], 0
         sums[row] = 0
-        if found > k:
-            move_best_to_front(scores[:found], touched[:found], k)
-        lengths[place] = min(found, k)
-        for slot in range(lengths[place]):
-            kept_columns[end], kept_values[end] = touched[slot], scores[slot]
-            end += 1
+        first, threshold = end, 0.0
+        for column in touched[:found]:
+            kept_columns[end], kept_values[end] = column, sums[column]
+            end += sums[column] > threshold
+            sums[column] = 0
+            if end - first == SPARE * k:
+                threshold = move_best_to_front(kept_values[first:end], kept_columns[first:end], k)
+                end = first + k
+        if end - first > k:
+            move_best_to_front(kept_values[first:end], kept_columns[first:end], k)
+            end = first + k
+        lengths[place] = end - first
     return lengths, kept_columns[:end], kept_values[:end]
 
 

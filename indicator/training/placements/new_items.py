@@ -39,6 +39,8 @@ OWN_WEIGHT = 3.0
 """The diagonal of `similar`. An item that stands in for a later one gets this, beside its neighbours."""
 GUESTS, FIRST_GUEST_PLACE, LAST_GUEST_PLACE = 2, 2, 10
 """How many new items join another's `similar` list, and the places from 0 for a cosine of 1 and of 0."""
+LEAST_LENDER = 0.02
+"""Against the best lender. Fainter ones only cost time."""
 BORROWED_ENTRIES, BORROWED_WEIGHT = 20, 0.5
 
 
@@ -68,7 +70,8 @@ def with_titles(model: Model, catalogue: Items) -> Model:
     lenders = vectors.nearest(is_thin, trust ** (1 / TITLE_SHARPNESS), NEAREST_TITLES)
     nearest = _nearest(lenders)
     model = _like_nearest(model, nearest)
-    lenders = lenders.power(TITLE_SHARPNESS)
+    lenders = evened(lenders.power(TITLE_SHARPNESS))
+    lenders = where(lenders, lenders.data >= LEAST_LENDER)
 
     actions = (block_of(model, block) for block in range(len(manifest.actions)))
     borrowed = vstack([_borrowed(own, lenders) for own in actions], format="csr")
@@ -87,7 +90,7 @@ def _similar(
     """A thin item's row mixes its own events, its nearest titles, and those titles' neighbours."""
     known = evened(off_diagonal(known))
     identity = diags_array(np.ones(len(buyers), np.float32), format="csr")
-    by_title = top_products(evened(lenders), known, ENTRIES)
+    by_title = top_products(lenders, known, ENTRIES)
     by_title = evened(by_title) + evened(near.power(TITLE_SHARPNESS))
     mixed = times(known, 1 - from_title) + times(evened(by_title), from_title)
     mixed = evened(in_order(top_products(identity, mixed, ENTRIES)))
