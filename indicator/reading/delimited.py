@@ -82,7 +82,7 @@ class Delimited(Sheet):
                 line = re.sub(f'(^|[{self.separator}]) +"(?!"[^"{self.separator}\r\n])', r'\1"', line)
             if self.optional_value and len(_split(line, self.separator)) == 2:
                 line = line.rstrip("\r\n") + self.separator + "\n"
-            yield line
+            yield line if line.endswith(("\n", "\r")) else line + "\n"
 
     def _rows(self, *, strict: bool = False) -> Iterator[tuple[int, Row]]:
         """Each row with the number of its first line. The first fault is raised."""

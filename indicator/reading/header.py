@@ -11,8 +11,9 @@ from indicator.reading.options import InputSettings
 HEADER_WITHIN = 50
 """Rows at the top of a file, apart from comments, that may hold its header."""
 ACTION_WORDS = re.compile(
-    r"(product|item|page)?[ _]?(purchased?|buy|bought|view(ed|s)?|pv|click(ed|s)?|(dis)?liked?|read"
-    r"|watch(ed)?|(add(ed)?[ _]?(to)?[ _]?)?(cart|wishlist)|fav(ou?rited?)?|star|impression)([ _]item)?",
+    r"(product|item|page|detail)?[ _-]?(purchased?|buy|bought|view(ed|s)?|pv|click(ed|s)?|(dis)?liked?|read"
+    r"|watch(ed)?|(add(ed)?[ _-]?(to)?[ _-]?)?(cart|wishlist)|add.?to.?basket|fav(ou?rited?)?|star|impression"
+    r"|checkout|browse)([ _-](item|product))?",
     re.IGNORECASE,
 )
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")

@@ -84,7 +84,7 @@ def _availability(cells: pa.Array, settings: InputSettings) -> Values:
         return _datetimes(cells, settings)
     for word in (word for word, flag in flags.items() if flag is None):
         raise CellError(word, "is not yes, no or a count in stock. Correct it, or map it with --items-sql.")
-    return [int(word) if word and word.isdecimal() else flags.get(word) for word in words]
+    return [int(word) if re.fullmatch(r"-?\d{1,9}", word or "") else flags.get(word) for word in words]
 
 
 def _numbers(name: str, cells: pa.Array, decimal_mark: str | None, *, semicolons: bool) -> Values | None:

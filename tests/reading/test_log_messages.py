@@ -75,6 +75,7 @@ BAD_FILES = {
         ["--user-column", "--item-column", "--time-column", "--value-column"],
     ),
     "open quote in a middle cell": ('user,item,n\nu,"a,1\nu,b,2\n', ["line 2", "quote opens"]),
+    "open quote in the last line": ('user,item,n\nu,a,1\nu,"b,2', ["line 3", "quote opens"]),
     "a row of megabytes": (
         "user,item\n" + "u,i\n" * 400 + "u," + "x" * 5_000_000,
         ["line 402", "limit of 2 MB"],

@@ -51,7 +51,7 @@ def items_of(tmp_path, text):
 def test_the_columns_of_a_platform_take_items_off_sale(tmp_path, caplog, layout):
     with caplog.at_level(logging.INFO, "indicator"):
         items = items_of(tmp_path, STOCK[layout])
-    on_sale = {item: bool(found["available"]) for item, found in items.items()}
+    on_sale = {item: found["available"] > 0 for item, found in items.items()}
     assert on_sale == {item: item.startswith("on") for item in items}
     assert f"{STOCK[layout].count('off')} of {len(items)} items are off sale, by '" in caplog.text
 
