@@ -184,7 +184,7 @@ def test_the_commands_record_amend_export_and_train(folder, tmp_path):
     assert "nothing to train on" in command("train", "--to", folder, "--no-recorded").stderr
     # The export's events are the recorded ones, so they count once.
     assert retrain(folder, indicator.recorded(folder)).manifest.summary.events == events
-    assert len(indicator.read_events(tmp_path / "all.csv")) == events
+    assert "value of 0 or less" not in indicator.read_events(tmp_path / "all.csv").left_out
     assert f"{events:,}" in run("train", tmp_path / "all.csv", "--to", folder)
 
     client(folder).record("=1+1", "a0")

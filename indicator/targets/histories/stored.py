@@ -6,8 +6,7 @@ from typing import NamedTuple
 from indicator.data.actions import own_name
 from indicator.data.history import History
 from indicator.model.manifest import Manifest
-from indicator.targets.histories.keys import AMENDED, ERASED, FORMAT_1_EVENTS, USER
-from indicator.targets.histories.keys import user_key as user_key
+from indicator.targets.histories.keys import AMENDED, ERASED, FORMAT_1_EVENTS, USER, user_key
 from indicator.targets.histories.times import (
     Cutoff,
     after,
