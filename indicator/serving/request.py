@@ -63,6 +63,13 @@ def _mapping(option: str, given: Any) -> dict[Any, Any]:
     return dict(pairs(given, option))
 
 
+def _cap(given: Any) -> int:
+    try:
+        return as_count(given, "A cap in max_per", 1, MAX_HITS)
+    except IndicatorError as error:
+        raise ValueError(str(error)) from None
+
+
 def _positions(given: Any) -> dict[str, int]:
     pins = {as_id(item, "item"): as_count(at, "A position", 1, MAX_HITS) for item, at in pairs(given, "pin")}
     if len(pins) > MAX_PINS:
@@ -90,7 +97,7 @@ Passed = Annotated[
     dict[str, list[str]] | None, checked(_lists_by_action, list[AnyId] | dict[str, list[AnyId]])
 ]
 Seen = Annotated[bool | tuple[Name, ...] | None, BeforeValidator(_listed)]
-Cap = Annotated[int, _count("A cap in max_per", 1)]
+Cap = Annotated[int, Field(ge=1, le=MAX_HITS), BeforeValidator(_cap)]
 
 
 def _rule(option: str) -> PlainValidator:

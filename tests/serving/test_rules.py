@@ -127,6 +127,7 @@ def test_hits_carry_the_chosen_properties(shop):
         ({"where": {"colour": "red"}}, "Unknown property 'colour'. Known properties: 'added', 'available'"),
         ({"boost": {"colour": {"red": 2}}}, "Unknown property 'colour'"),
         ({"max_per": {"colour": 1}}, "Unknown property 'colour'"),
+        ({"max_per": {"category": None}}, "A cap in max_per must be"),
         ({"backfill": "colour"}, "Unknown property 'colour'"),
         ({"backfill": "title"}, "number or a date"),
         ({"where": {"price": "cheap"}}, "holds number values"),
