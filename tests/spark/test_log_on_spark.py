@@ -22,8 +22,11 @@ from log_samples import (
     pairs,
     save,
 )
+from shops import client, ids
+from typer.testing import CliRunner
 
 from indicator import IndicatorError, read_events
+from indicator.cli.spark import app as job
 from indicator.reading.items import read_items
 from indicator.reading.options import InputSettings
 from indicator.spark.reading.items import catalogue_source
@@ -167,6 +170,28 @@ def test_a_catalogue_is_fetched_through_the_file_systems_of_spark(spark, tmp_pat
     path = save(tmp_path / "remote" / "items.csv.gz", gzip.compress(b"item,title\n7,Lamp\n"))
     source = catalogue_source(spark, f"file://{path}", InputSettings(), tmp_path / "copies")
     assert read_items(source) == {"7": {"title": "Lamp"}}
+
+
+def test_the_job_takes_its_config_and_catalogue_through_spark_and_its_log_from_a_table(spark, tmp_path):
+    table = f"sales_{uuid.uuid4().hex}"
+    sales = [(f"c{user}", item) for user in range(9) for item in (["a", "b"] if user % 2 else ["c", "d"])]
+    spark.createDataFrame(sales, "who string, sku string").write.saveAsTable(table, path=str(tmp_path / "t"))
+    config = save(tmp_path / "shop.toml", '[input]\nuser = "who"\n')
+    items = save(tmp_path / "items.csv", "sku,stock\na,1\nb,1\nc,0\nd,1\n")
+    options = [
+        "--config",
+        f"file://{config}",
+        "--items",
+        f"file://{items}",
+        "--sql",
+        f"SELECT * FROM {table}",
+    ]
+    result = CliRunner().invoke(
+        job, ["--to", str(tmp_path / "shop"), "--plain", *options], catch_exceptions=False
+    )
+    assert result.exit_code == 0, result.output
+    assert ids(client(str(tmp_path / "shop")).recommend("c1")) == ["d"]
+    assert spark.range(3).count() == 3
 
 
 def test_the_session_of_a_caller_is_used_and_spark_connect_is_refused(spark, monkeypatch):
