@@ -1,6 +1,6 @@
 """One worker's ASGI application.
 
-Starlette has the pages. The calls go round it, as its layers would add a fifth to the time of a list.
+Starlette has the pages. The calls go round it, as a list is quick enough for its layers to count.
 """
 
 import asyncio

@@ -1,7 +1,8 @@
 """Counters that add up over workers, in Prometheus's format.
 
 Each worker counts in a mapped file of its own, with no lock. prometheus_client's multi-process counters
-would add a tenth to the time of a request. A dead worker's file stays, so no total ever falls.
+take a lock for each count, and are set up through the environment before import. A dead worker's file
+stays, so no total ever falls.
 """
 
 import mmap

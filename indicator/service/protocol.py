@@ -1,6 +1,6 @@
 """uvicorn's HTTP, with one write to the socket for each reply.
 
-By itself it sends a reply's head and its body apart, and the second write costs an eighth of a list's time.
+By itself it sends a reply's head and its body apart, and a write costs a good part of what a list does.
 """
 
 import asyncio
