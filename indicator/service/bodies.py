@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Any, Self
 
-from pydantic import ConfigDict, Field, PlainValidator, SkipValidation
+from pydantic import ConfigDict, Field, SkipValidation
 
 from indicator.core.arguments import as_id
 from indicator.errors import IndicatorError
@@ -23,15 +24,7 @@ def _time(given: Any) -> Any:
 
 
 def _id(what: str) -> Any:
-    """Unlike `checked`, this refuses a null, which `of` cannot leave out of a nested object."""
-
-    def validate(given: Any) -> str:
-        try:
-            return as_id(given, what)
-        except IndicatorError as error:
-            raise ValueError(str(error)) from None
-
-    return PlainValidator(validate, json_schema_input_type=AnyId)
+    return checked(partial(as_id, what=what), AnyId)
 
 
 User = Annotated[str, _id("user")]

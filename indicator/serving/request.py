@@ -36,7 +36,7 @@ def checked(check: Callable[[Any], Any], accepted: Any) -> PlainValidator:
 
     def validate(given: Any) -> Any:
         try:
-            return None if given is None else check(given)
+            return check(given)
         except IndicatorError as error:
             raise ValueError(str(error)) from None
 

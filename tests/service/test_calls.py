@@ -106,6 +106,7 @@ def test_update_items_never_reads_a_file(service, library, tmp_path):
         ("recommend", {"k": "ten"}, "'k'"),
         ("recommend", {"usr": "u1"}, "'usr'"),
         ("recommend", {"where": {"colour": "red"}}, "'colour'"),
+        ("recommend", {"max_per": {"title": None}}, "'max_per'"),
         ("similar", {}, "'item'"),
         ("record", {}, "'events'"),
         ("record", {"user": "u1"}, "'item'"),
