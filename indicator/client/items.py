@@ -95,9 +95,9 @@ def _feed_of_rows(rows: Sequence[Mapping[str, Any]]) -> Feed:
         properties = {str(name): value for name, value in row.items()}
         feed.setdefault(as_id(properties.pop("item"), "item"), {}).update(properties)
     # As in a table, a property such as `stock` says whether an item is on sale.
-    fold_into_available(
-        {item: properties for item, properties in feed.items() if AVAILABLE not in properties}
-    )
+    undecided = {item: properties for item, properties in feed.items() if AVAILABLE not in properties}
+    names = dict.fromkeys(name for properties in undecided.values() for name in properties)
+    fold_into_available(undecided, list(names))
     return feed
 
 
