@@ -51,9 +51,12 @@ class Histories(NamedTuple):
             ids += newest_first
             times += map(by_item.__getitem__, newest_first)
         offsets = np.array([0, *accumulate(map(len, rows))])
-        earlier = Ragged.of([each[1:] for each in times]) if sum(map(len, times)) > len(times) else None
-        latest = np.array([each[0] for each in times], np.int64)
-        return cls(actions, offsets, number(ids), latest, earlier, timed)
+        every = Ragged.of(times)
+        if len(every.values) == len(ids):
+            return cls(actions, offsets, number(ids), every.values, None, timed)
+        latest = every.offsets[:-1]
+        earlier = Ragged(every.offsets - np.arange(len(ids) + 1), np.delete(every.values, latest))
+        return cls(actions, offsets, number(ids), every.values[latest], earlier, timed)
 
     @classmethod
     def of_list(cls, action: str, ids: list[str], number: Callable[[list[str]], Ints]) -> "Histories":

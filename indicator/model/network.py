@@ -10,6 +10,7 @@ DIMENSIONS = 48
 """Of an item's vector, which ends its row of `Model.traits`."""
 TASTE = slice(1, 7)
 """The traits whose mean over a history describes its user."""
+ROWS_PER_PRODUCT = 24
 STEPS_PER_OCTAVE, BYTE_OF_ONE = 12, 180
 SIGNAL_VALUES = np.append(0, 2 ** ((np.arange(1, 256) - BYTE_OF_ONE) / STEPS_PER_OCTAVE)).astype(np.float32)
 """What each byte of `Model.signals` stands for: 0, then a logarithmic scale from 0.00003 to 76."""
@@ -26,12 +27,15 @@ class Network(NamedTuple):
     output: Floats
 
     def logits(self, features: Floats) -> Floats:
-        """`features` has the candidates down. It is overwritten."""
-        np.minimum(np.maximum(features, self.low, out=features), self.high, out=features)
-        active = features @ self.hidden
+        """`features` has the candidates down."""
+        count, size = features.shape
+        # BLAS would spread one larger product over threads, which on a busy server costs milliseconds.
+        blocks = np.zeros((-(-count // ROWS_PER_PRODUCT), ROWS_PER_PRODUCT, size), np.float32)
+        np.minimum(np.maximum(features, self.low), self.high, out=blocks.reshape(-1, size)[:count])
+        active = blocks @ self.hidden
         active += self.bias
-        logits: Floats = features @ self.linear + np.maximum(active, 0, out=active) @ self.output
-        return logits
+        logits: Floats = blocks @ self.linear + np.maximum(active, 0, out=active) @ self.output
+        return logits.ravel()[:count]
 
 
 def as_bytes(signal: Floats) -> Ints:

@@ -49,6 +49,7 @@ class Profiles:
 
         ways = self._ways_to_weigh(starts, stops)
         traits = index.traits(terms.item)
+        self._is_described = traits[:, 0] > 0
         sums = np.array(
             [ways[start:stop].T @ traits[start:stop] for start, stop in pairwise(terms.offsets.tolist())]
         )
@@ -70,12 +71,12 @@ class Profiles:
         self._context = np.concatenate(context, axis=1, dtype=np.float32)
 
     def own_items(self) -> Ragged:
-        """Each query's most usual items, of those that it may show."""
+        """Each query's most usual items, of those that it may show and that the model knows."""
         histories, excluded = self._histories, seen_actions(self._manifest, self._settings)
         shown = [action not in excluded for action in histories.actions]
         if not any(shown):
             return Ragged(np.zeros_like(self._terms.offsets), histories.item[:0])
-        is_shown = histories.spread(np.array(shown))
+        is_shown = histories.spread(np.array(shown)) & self._is_described
         own = Ragged(self._terms.offsets, histories.item).where(is_shown)
         is_long = own.lengths > OWN_CANDIDATES
         if not is_long.any():

@@ -52,10 +52,10 @@ def ordered(index: Index, profiles: Profiles, candidates: Candidates) -> Ranked:
     """A score depends on the history and the item alone, and so is the same under any rules."""
     items, boosts, next_best = candidates
     logits = index.network.logits(profiles.features(items))
-    odds = np.exp(logits.clip(-LARGEST_LOGIT, LARGEST_LOGIT), dtype=np.float64) * boosts
+    odds = np.exp(np.minimum(np.maximum(logits, -LARGEST_LOGIT), LARGEST_LOGIT), dtype=np.float64) * boosts
 
     lengths = items.lengths
-    lists = Lists.empty(len(lengths), max(1, int(lengths.max())))
+    lists = Lists.empty(len(lengths), max(1, *lengths.tolist()))
     is_filled = np.arange(lists.items.shape[1]) < lengths[:, None]
     lists.items[is_filled], lists.scores[is_filled] = items.values, odds
     rows = np.arange(len(lengths))

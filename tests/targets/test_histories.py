@@ -267,10 +267,10 @@ def test_an_erasure_covers_events_that_are_dated_ahead_and_later_ones_count(targ
     ),
     st.integers(0, 50),
 )
-def test_a_snapshot_holds_each_items_latest_distinct_times(rows, repeats):
+def test_a_snapshot_holds_each_items_latest_times(rows, repeats):
     rows = rows + [("regular", "a", START + n, "view") for n in range(repeats)]
     wanted = {}
-    for user, item, moment, action in sorted(set(rows), key=lambda row: -row[2]):
+    for user, item, moment, action in sorted(rows, key=lambda row: -row[2]):
         times = wanted.setdefault(user, {}).setdefault(action, {}).setdefault(item, [])
         if len(times) < TIMES_PER_ITEM:
             times.append(moment * 10**6)

@@ -54,7 +54,7 @@ def _group(user: Ints, ends: Ints, by_user: Ints) -> None:
 
 
 def _latest_times(entry: Ints, time: Ints) -> tuple[Ints, Ints]:
-    """Sort by entry, and keep each one's latest distinct times, newest first."""
+    """Sort by entry, and keep each one's latest times, newest first."""
     order = np.argsort(entry)
     entry, time = entry[order], time[order]
     size = _keep_latest(entry, time)
@@ -73,8 +73,7 @@ def _keep_latest(entry: Ints, time: Ints) -> int:
         latest = time[start:stop].copy() if stop - start > 1 else time[start:stop]
         first = size
         for place in range(len(latest) - 1, -1, -1):
-            is_new = size == first or latest[place] != time[size - 1]
-            if is_new and size - first < TIMES_PER_ITEM:
+            if size - first < TIMES_PER_ITEM:
                 entry[size], time[size] = own, latest[place]
                 size += 1
         start = stop

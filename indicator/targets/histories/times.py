@@ -1,5 +1,6 @@
 """Join and cut histories. No function here changes its arguments."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from time import time_ns
 from typing import NamedTuple, Self
@@ -55,16 +56,17 @@ def to_format_1(history: History) -> Document:
 
 
 def union(first: History, second: History) -> History:
-    """Events of one action, item and time count once."""
-    return _combined(first, second, lambda these, those: {*these, *those})
+    """An event that both have, by its action, item and time, counts once."""
+    return _combined(first, second, lambda these, those: [*(Counter(these) | Counter(those)).elements()])
 
 
 def overlaid(logged: History, recorded: History, *, timed: bool) -> History:
     """An event that is both logged and recorded counts once, at its recorded time."""
 
-    def join(logged_times: list[int], recorded_times: list[int]) -> set[int]:
+    def join(logged_times: list[int], recorded_times: list[int]) -> list[int]:
         pairs = same_events(logged_times[::-1], recorded_times[::-1], timed=timed)
-        return {*logged_times} - {logged_times[-1 - place] for place, _ in pairs} | {*recorded_times}
+        matched = {place for place, _ in pairs}
+        return [time for place, time in enumerate(logged_times[::-1]) if place not in matched] + recorded_times
 
     return _combined(logged, recorded, join)
 
@@ -137,7 +139,7 @@ def _latest(items: dict[str, list[int]]) -> dict[str, list[int]]:
     return {item: items[item] for item in newest_first[:MOST_ITEMS] if items[item][0] >= oldest}
 
 
-def _combined(first: History, second: History, join: Callable[[list[int], list[int]], set[int]]) -> History:
+def _combined(first: History, second: History, join: Callable[[list[int], list[int]], list[int]]) -> History:
     if not first or not second:
         return first or second
     history = first | second
