@@ -28,7 +28,7 @@ def shared_data():
 @pytest.fixture(scope="session")
 def spark_environment():
     """Spark runs this Python, on the Java that comes with the local Solr."""
-    os.environ["JAVA_HOME"] = str(local.java_home(SOLR_VERSION))
+    os.environ["JAVA_HOME"] = os.environ.get("TEST_JAVA_HOME") or str(local.java_home(SOLR_VERSION))
     os.environ["PYSPARK_PYTHON"] = sys.executable
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
 

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from indicator.core.frozen import Frozen
 from indicator.core.vocabulary import DEFAULT_ACTION
+from indicator.data.actions import own_name
 from indicator.errors import IndicatorError
 from indicator.settings import QuerySettings, TrainingSettings
 
@@ -88,7 +89,11 @@ class Manifest(Frozen):
         """The model's names for the actions of another log. One with no action column has the primary."""
         if tuple(actions) == (DEFAULT_ACTION,) and DEFAULT_ACTION not in self.actions:
             return (self.primary,)
-        return tuple(actions)
+        names = list(actions)
+        for place, action in enumerate(actions):
+            if (own := own_name(action, self.actions, self.primary)) not in names:
+                names[place] = own
+        return tuple(names)
 
 
 class Generation(Frozen):

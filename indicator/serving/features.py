@@ -45,6 +45,8 @@ class Profiles:
         self._owner = rows_of(terms.offsets)
         self._latest = np.full(histories.queries, -NEVER)
         np.maximum.at(self._latest, self._owner, histories.time)
+        excluded = seen_actions(self._manifest, settings)
+        self._shown_actions = [action not in excluded for action in histories.actions]
         self._habits: Floats | None = None
 
         ways = self._ways_to_weigh(starts, stops)
@@ -72,8 +74,7 @@ class Profiles:
 
     def own_items(self) -> Ragged:
         """Each query's most usual items, of those that it may show and that the model knows."""
-        histories, excluded = self._histories, seen_actions(self._manifest, self._settings)
-        shown = [action not in excluded for action in histories.actions]
+        histories, shown = self._histories, self._shown_actions
         if not any(shown):
             return Ragged(np.zeros_like(self._terms.offsets), histories.item[:0])
         is_shown = histories.spread(np.array(shown)) & self._is_described
@@ -130,16 +131,16 @@ class Profiles:
         return np.log1p(extent)
 
     def _habits_with(self, items: Ragged) -> Floats:
-        columns = _habit_columns(self._manifest)
-        habits = np.zeros((len(items.values), max(columns.values()) + 1, HABITS), np.float32)
-        term, place = Ragged(self._terms.offsets, self._terms.item).places_in(items)
-        if len(term):
-            column = self._histories.spread(
-                np.array([columns.get(name, -1) for name in self._histories.actions])
-            )[term]
-            known = column >= 0
-            habits[place[known], column[known]] = self._own_habits()[term[known]]
-        return habits.reshape(len(habits), habits.shape[1] * HABITS)
+        width = min(len(self._manifest.actions), ACTIONS_WITH_HABITS)
+        habits = np.zeros((len(items.values), width, HABITS), np.float32)
+        if any(self._shown_actions):
+            term, place = Ragged(self._terms.offsets, self._terms.item).places_in(items)
+            columns = _habit_columns(self._manifest)
+            by_action = np.array([columns.get(action, -1) for action in self._histories.actions])
+            column = self._histories.spread(by_action)[term]
+            if (known := column >= 0).any():
+                habits[place[known], column[known]] = self._own_habits()[term[known]]
+        return habits.reshape(len(habits), width * HABITS)
 
     def _own_habits(self) -> Floats:
         if self._habits is None:

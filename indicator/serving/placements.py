@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from indicator.data.actions import own_name
 from indicator.data.histories import Histories, followed_by
 from indicator.data.history import History
-from indicator.errors import UnknownNameError
 from indicator.model.manifest import Placement
 from indicator.serving import given
 from indicator.serving.caps import Lookup
@@ -127,14 +126,11 @@ def _histories(index: Index, stored: History, request: ForUser) -> Histories:
     if lists and PRIMARY in lists and not stored and not request.weights:
         return Histories.of_list(manifest.primary, lists[PRIMARY], index.numbers)
     if lists:
-        passed = {
-            own_name(action, manifest.actions, manifest.primary) if action else manifest.primary: items
-            for action, items in lists.items()
-        }
+        passed: dict[str, list[str]] = {}
+        for action, items in lists.items():
+            name = own_name(action, manifest.actions, manifest.primary) if action else manifest.primary
+            passed.setdefault(name, []).extend(items)
         history = followed_by(stored, passed)
-    if request.weights and request.weights.keys().isdisjoint((*manifest.actions, *history)):
-        named, known = min(request.weights), list(manifest.actions)
-        raise UnknownNameError(f"The model has no action {named!r:.80}. Its actions: {known}.")
     return Histories.of(history or {manifest.primary: {}}, index.numbers, timed=bool(stored))
 
 

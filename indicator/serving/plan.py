@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from indicator.errors import IndicatorError
+from indicator.data.actions import own_name
+from indicator.errors import IndicatorError, UnknownNameError
 from indicator.limits import MAX_HITS
+from indicator.model.manifest import Manifest
 from indicator.serving.index import Index
 from indicator.serving.request import Page
 from indicator.serving.rules import Order, Rules, known_property, order_of, rules_of
@@ -30,6 +32,15 @@ def changed(settings: QuerySettings, **changes: Any) -> QuerySettings:
     return found[1]
 
 
+def _own_weights(weights: Mapping[str, float], manifest: Manifest) -> dict[str, float]:
+    """Under the model's names. Others may be recorded actions, but a known one's letters swapped are a typo."""
+    own = {own_name(action, manifest.actions, manifest.primary): weight for action, weight in weights.items()}
+    for action in sorted(own.keys() - set(manifest.actions)):
+        if meant := [known for known in manifest.actions if sorted(known) == sorted(action)]:
+            raise UnknownNameError(f"The model has no action {action!r:.80}. Did you mean {meant[0]!r}?")
+    return own
+
+
 class Plan(NamedTuple):
     """How to answer every query of a batch."""
 
@@ -52,6 +63,8 @@ class Plan(NamedTuple):
         given, kinds = request.model_fields_set, index.kinds
         if overridden := given & QUERY_SETTINGS:
             changes = {name: getattr(request, name) for name in overridden}
+            if "weights" in changes:
+                changes["weights"] = _own_weights(changes["weights"], index.generation.manifest)
             settings = changed(settings, **changes)
         if (depth := request.offset + request.k) > MAX_HITS:
             raise IndicatorError(f"offset + k may be {MAX_HITS:,} at most, not {depth:,}.")

@@ -43,7 +43,9 @@ def seen(histories: Histories, manifest: Manifest, settings: QuerySettings) -> R
 
 def seen_actions(manifest: Manifest, settings: QuerySettings) -> tuple[str, ...]:
     named = settings.exclude_seen
-    return (manifest.primary,) if named is True else named or ()
+    if isinstance(named, bool):
+        return (manifest.primary,) if named else ()
+    return manifest.own_names(named)
 
 
 def probed(index: Index, terms: Terms, probe: int | None) -> Mask | None:

@@ -151,6 +151,12 @@ def test_an_action_that_the_model_has_not_seen_personalises_and_excludes_nothing
     assert shop.recommend(history={"wish": ["a0"]}, weights={"wish": 0}) == shop.recommend()
 
 
+def test_a_synonym_of_the_primary_action_stands_for_it(shop):
+    wanted = shop.recommend(history=["a0", "a1"])
+    assert shop.recommend(history={"buy": ["a0"], "purchase": ["a1"]}, exclude_seen=["buy"]) == wanted
+    assert shop.recommend(history=["a0"], weights={"buy": 0}) == shop.recommend(exclude=["a0"])
+
+
 def test_exclude_seen_may_name_actions(shop):
     history = {"purchase": ["a0"], "view": ["a1"], "wish": ["a2"]}
     for named, absent in (True, {"a0"}), ("view", {"a1"}), (["purchase", "wish"], {"a0", "a2"}):

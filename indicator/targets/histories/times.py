@@ -66,7 +66,9 @@ def overlaid(logged: History, recorded: History, *, timed: bool) -> History:
     def join(logged_times: list[int], recorded_times: list[int]) -> list[int]:
         pairs = same_events(logged_times[::-1], recorded_times[::-1], timed=timed)
         matched = {place for place, _ in pairs}
-        return [time for place, time in enumerate(logged_times[::-1]) if place not in matched] + recorded_times
+        return [
+            time for place, time in enumerate(logged_times[::-1]) if place not in matched
+        ] + recorded_times
 
     return _combined(logged, recorded, join)
 

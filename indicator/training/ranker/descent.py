@@ -12,7 +12,7 @@ from indicator.training.ranker.examples import KEPT_MISSES, Examples
 
 NETWORKS, WIDTH = 2, 32
 """The ranker is the mean of this many small networks, each from its own seed."""
-STEPS, QUERIES_PER_STEP = 600, 96
+STEPS, QUERIES_PER_STEP = 900, 96
 LEARNING_RATE, WARM_UP = 0.005, 20
 PENALTY = 30
 """L2, over the number of queries."""
