@@ -28,10 +28,6 @@ Force = Annotated[
 Ids = Annotated[list[str], Argument(help="Item ids.", show_default=False)]
 User = Annotated[str, Argument(help="A user id.", show_default=False)]
 Count = Annotated[int, Option("-k", help="How many hits.")]
-Recent = Annotated[
-    str | None, Option(metavar="N|all", help="How many of each action's latest items to query with.")
-]
-Probe = Annotated[int | None, Option(help="Search only this many clusters.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 COLUMNS = ("user", "item", "time", "action", "value", "order")

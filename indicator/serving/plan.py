@@ -33,7 +33,7 @@ def changed(settings: QuerySettings, **changes: Any) -> QuerySettings:
 
 
 def _own_weights(weights: Mapping[str, float], manifest: Manifest) -> dict[str, float]:
-    """Under the model's names. Others may be recorded actions, but a known one's letters swapped are a typo."""
+    """Under the model's names. Any other may be a recorded action, unless it is a known one misspelled."""
     own = {own_name(action, manifest.actions, manifest.primary): weight for action, weight in weights.items()}
     for action in sorted(own.keys() - set(manifest.actions)):
         if meant := [known for known in manifest.actions if sorted(known) == sorted(action)]:
