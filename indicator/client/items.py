@@ -9,6 +9,7 @@ from indicator.client.connection import Connection
 from indicator.core.arguments import Id, as_id, as_ids
 from indicator.core.vocabulary import Value
 from indicator.data.properties import AVAILABLE
+from indicator.data.stock import Folded
 from indicator.errors import IndicatorError
 from indicator.serving.index import Index
 from indicator.settings import Config, Settings
@@ -72,32 +73,33 @@ class ItemMethods(Connection):
         return {item: catalogue.properties_in(document) for item, document in documents.items()}
 
     def _set_hidden(self, items: Sequence[str], hidden: bool) -> None:
-        def with_variants(index: Index) -> list[str]:
-            index = index.for_batch()
-            return index.ids(index.variants(index.numbers(items)).values)
-
-        if self._target.index().generation.manifest.training.group_by:
-            items = list(dict.fromkeys([*items, *self._on_serving(with_variants)]))
-        catalogue.set_hidden(self._target.catalogue, items, hidden)
+        restored = set() if hidden else set(items)
+        items = self._with_variants(items)
+        catalogue.set_hidden(self._target.catalogue, items, hidden, restored)
         self._target.items_changed(items)
         if unknown := feeds.unknown(self._target, items):
             more = f" and {len(unknown) - 1:,} more" if len(unknown) > 1 else ""
             log.warning("Unknown item %.80r%s: in neither the model nor the catalogue", unknown[0], more)
 
+    def _with_variants(self, items: Sequence[str]) -> list[str]:
+        if not self._target.index().generation.manifest.training.group_by:
+            return list(items)
+        return self._on_serving(lambda index: with_variants(index, items))
+
+
+def with_variants(index: Index, items: Sequence[str]) -> list[str]:
+    """These ids, and the variants of those that are products."""
+    index = index.for_batch()
+    return list(dict.fromkeys([*items, *index.ids(index.variants(index.numbers(items)).values)]))
+
 
 def _feed_of_rows(rows: Sequence[Mapping[str, Any]]) -> Feed:
-    from indicator.reading.stock import fold_into_available
-
     feed: dict[str, dict[str, Any]] = {}
     for number, row in enumerate(rows, 1):
         if "item" not in row:
             raise IndicatorError(f"Row {number:,} has no key 'item' for its id: {row!r:.200}")
         properties = {str(name): value for name, value in row.items()}
         feed.setdefault(as_id(properties.pop("item"), "item"), {}).update(properties)
-    # As in a table, a property such as `stock` says whether an item is on sale.
-    undecided = {item: properties for item, properties in feed.items() if AVAILABLE not in properties}
-    names = dict.fromkeys(name for properties in undecided.values() for name in properties)
-    fold_into_available(undecided, list(names))
     return feed
 
 
@@ -105,7 +107,11 @@ def _feed_of_table(source: "TableSource", settings: Settings, *, is_whole: bool)
     from indicator.reading.items import read_items
 
     items = read_items(source, settings.input)
-    if not is_whole:
-        return items
-    empty = dict.fromkeys(name for properties in items.values() for name in properties)
-    return {item: empty | properties for item, properties in items.items()}
+    for row in items.values():
+        if isinstance(row, Folded) and row.given is None:
+            del row[AVAILABLE]  # the item's stored properties have a say too
+    if is_whole:
+        empty: dict[str, Any] = dict.fromkeys(name for row in items.values() for name in row)
+        for row in items.values():
+            row.update(empty | row)
+    return items

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from indicator.client.connection import Connection
+from indicator.client.items import with_variants
 from indicator.core.arguments import Id, as_id, as_ids
 from indicator.data.history import History
 from indicator.errors import DamagedError, IndicatorError
@@ -62,14 +63,15 @@ class UserMethods(Connection):
     def retract(self, user: Id, item: Id | Iterable[Id]) -> None:
         """Take items out of a user's history under every action, now and after retraining.
 
-        What the user does to them later counts again.
+        A product stands for its variants too. What is recorded later counts again.
         """
         user_id, items = as_id(user, "user"), as_ids(item, "item")
 
         def take_out(index: Index) -> None:
             self._target.prepare()
             customer = customer_of(self._target.live, user_id)
-            amend.retract(self._target.live, customer, items, self._history_for(index, customer))
+            gone = with_variants(index, items) if index.generation.manifest.training.group_by else items
+            amend.retract(self._target.live, customer, gone, self._history_for(index, customer))
 
         self._on_serving(take_out)
 

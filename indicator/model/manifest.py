@@ -38,6 +38,13 @@ class Summary(Frozen):
     capped_items: int
     last_event: datetime | None = None
     """The time of the newest event, if the log has times."""
+    last_logged: datetime | None = None
+    """The same for the log alone, if recorded events were added to it."""
+
+    @property
+    def data_time(self) -> datetime | None:
+        """What the data's age counts from. Recorded events must not hide a log that has stopped."""
+        return self.last_logged or self.last_event
 
 
 class Check(Frozen):

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from concurrent.futures import ThreadPoolExecutor
 
+from indicator.errors import IndicatorError
 from indicator.model.manifest import Generation
 from indicator.service.refusals import refusal_for
 from indicator.service.shop import Shop
@@ -41,7 +42,7 @@ class Health:
             self.generation = self._shop.probe()
         except Exception as error:
             self.is_up = False
-            news = f"Not ready. {refusal_for(error)}"
+            news = f"Not ready. {error if isinstance(error, IndicatorError) else refusal_for(error)}"
         else:
             self.is_up = True
             news = f"Serving generation {self.generation.name}"

@@ -88,6 +88,6 @@ def _of_target(health: Health) -> Iterator[Metric]:
     if generation := health.generation:
         age = time.time() - generation.published.timestamp()
         yield GaugeMetricFamily("indicator_model_age_seconds", "Since the model was published.", age)
-        if last_event := generation.manifest.summary.last_event:
+        if last_event := generation.manifest.summary.data_time:
             age = time.time() - last_event.timestamp()
-            yield GaugeMetricFamily("indicator_data_age_seconds", "Since the model's newest event.", age)
+            yield GaugeMetricFamily("indicator_data_age_seconds", "Since the log's newest event.", age)

@@ -1,8 +1,10 @@
 """Why a request gets no answer, as an HTTP status."""
 
 import logging
+import time
 import traceback
 from collections.abc import Mapping
+from functools import lru_cache
 
 from starlette.responses import JSONResponse
 
@@ -34,10 +36,13 @@ def refusal_for(error: Exception) -> Refusal:
     """
     if isinstance(error, Refusal):
         return error
-    if isinstance(error, UnavailableError | NoModelError | BusyError):
-        return Refusal(503, str(error), RETRY_SOON)
-    if isinstance(error, RejectedError):
-        return Refusal(502, str(error))
+    if isinstance(error, UnavailableError | NoModelError | BusyError | RejectedError):
+        # The cause names folders and Solr's address, which are not for callers.
+        _log_once(str(error), minute=int(time.monotonic() // 60))
+        if isinstance(error, RejectedError):
+            return Refusal(502, "Solr refused the service's request. The service's log says why.")
+        what = "No model is published" if isinstance(error, NoModelError) else "The target is unavailable"
+        return Refusal(503, f"{what}. The service's log says more.", RETRY_SOON)
     if isinstance(error, IndicatorError):
         return Refusal(400, str(error))
     if isinstance(error, RecursionError):
@@ -47,3 +52,9 @@ def refusal_for(error: Exception) -> Refusal:
     places = ", ".join(f"{frame.filename}:{frame.lineno}" for frame in reversed(frames))
     log.error("Unexpected %s at %s", type(error).__name__, places)
     return Refusal(500, "The service failed. Its log says where.")
+
+
+@lru_cache(maxsize=64)
+def _log_once(cause: str, minute: int) -> None:
+    """An outage fails every request in the same way."""
+    log.warning("A request failed. %s", cause)

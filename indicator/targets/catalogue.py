@@ -5,12 +5,14 @@ An item's document may hold:
 listed      the properties in the last catalogue that was published
 edits       what `update_item` and feeds have set since; null removes a property
 fed         the values in the last feed file, by which the next one's changes are told
+derived     set if the `available` among the edits follows from stock and visibility
+launch      the date that `available` had, or would have, but for the item being off sale
 hidden      set by `hide`
 withdrawn   set when a whole feed left the item out
 staged      generation -> the document that replaces this one once that generation serves
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -71,11 +73,11 @@ def edit(store: Store, items: Sequence[str], change: Callable[[str, Document], D
     store.change([ITEM + item for item in items], everywhere)
 
 
-def set_hidden(store: Store, items: Sequence[str], hidden: bool) -> None:
-    """Showing an item also undoes its withdrawal."""
+def set_hidden(store: Store, items: Sequence[str], hidden: bool, restored: Container[str]) -> None:
+    """The items that are `restored` are no longer withdrawn."""
 
-    def change(_: str, document: Document) -> Document:
-        return (document if hidden else without(document, "withdrawn")) | {"hidden": hidden}
+    def change(item: str, document: Document) -> Document:
+        return (without(document, "withdrawn") if item in restored else document) | {"hidden": hidden}
 
     edit(store, items, change)
 

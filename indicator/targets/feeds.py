@@ -9,7 +9,8 @@ from indicator.core.vocabulary import normal_name
 from indicator.data.properties import AVAILABLE, Kind, as_property, kind_of
 from indicator.data.variants import product_named
 from indicator.errors import IndicatorError
-from indicator.targets import catalogue
+from indicator.targets import availability, catalogue
+from indicator.targets.availability import Roles
 from indicator.targets.catalogue import KINDS, from_stored, is_same, to_stored, without
 from indicator.targets.store import Document, Store
 from indicator.targets.target import Target
@@ -30,6 +31,7 @@ class FeedResult(Frozen):
 
 def update(target: Target, item: str, properties: Mapping[str, Any], *, create: bool) -> None:
     changes, kinds = _checked(target.catalogue, {item: properties})
+    roles = availability.roles_of(catalogue.kinds(target.catalogue) | kinds)
     if not create and unknown(target, [item]):
         raise IndicatorError(
             f"Neither the model nor the catalogue has the item {item!r:.80}. "
@@ -39,7 +41,7 @@ def update(target: Target, item: str, properties: Mapping[str, Any], *, create: 
     def change(_: str, document: Document) -> Document:
         if AVAILABLE in changes[item]:
             document = without(document, "withdrawn")
-        return _edited(({"listed": {}} if create else {}) | document, changes[item])
+        return _edited(({"listed": {}} if create else {}) | document, changes[item], roles)
 
     _add_kinds(target.catalogue, kinds)
     catalogue.edit(target.catalogue, [item], change)
@@ -52,17 +54,15 @@ def load(target: Target, feed: Feed, *, is_file: bool, replace: bool, force: boo
     An edit outlives a file until the file's own value for that property changes.
     """
     changes, kinds = _checked(target.catalogue, feed)
+    roles = availability.roles_of(catalogue.kinds(target.catalogue) | kinds)
     unlisted = _unlisted(target, feed, force) if replace else []
 
     def change(item: str, document: Document) -> Document:
         if item not in changes:
             return document | {"withdrawn": True}
         document, values = {"listed": {}} | without(document, "withdrawn"), changes[item]
-        if not is_file:
-            return _edited(document, values)
-        last = document["listed"] | document.get("fed", {})
-        news = {name: value for name, value in values.items() if not is_same(value, last.get(name))}
-        return _edited(document, news) | {"fed": document.get("fed", {}) | news} if news else document
+        edited = _fed(document, values, roles) if is_file else _edited(document, values, roles)
+        return edited | availability.launch_in(feed[item])
 
     _add_kinds(target.catalogue, kinds)
     items = [*changes, *unlisted]
@@ -98,6 +98,8 @@ def _checked(store: Store, feed: Feed) -> tuple[dict[str, Document], dict[str, K
             if stored is not None and name not in kinds:
                 kinds[name] = kind_of(from_stored(name, stored))
             changes[item][name] = stored
+    if availability.roles_of(dict.fromkeys(names.values())):
+        kinds.setdefault(AVAILABLE, "boolean")
     return changes, without(kinds, *known)
 
 
@@ -129,8 +131,32 @@ def _add_kinds(store: Store, kinds: Mapping[str, Kind]) -> None:
         store.change([KINDS], lambda _, known: dict(kinds) | known)
 
 
-def _edited(document: Document, values: Document) -> Document:
+def _fed(document: Document, values: Document, roles: Roles) -> Document:
+    """Set the values of a file that differ from the last file's."""
+    last = document["listed"] | document.get("fed", {})
+    news = {name: value for name, value in values.items() if not is_same(value, last.get(name))}
+    is_given = values.get(AVAILABLE) is not None
+    verdict = None if is_given else availability.on_sale(last | values, roles)
+    if verdict is not None and is_same(verdict, last.get(AVAILABLE)):
+        news.pop(AVAILABLE, None)  # an empty cell, where the other columns say the same as before
+    if not news:
+        return document
+    fed = document.get("fed", {}) | news
+    edited = _edited(document, news, {} if is_given else roles)
+    if verdict is not None and AVAILABLE in news:
+        edited = availability.derived(edited, roles)
+    if edited.get("derived") and news.keys() & {AVAILABLE, *roles}:
+        fed[AVAILABLE] = edited["edits"][AVAILABLE]
+    return edited | {"fed": fed}
+
+
+def _edited(document: Document, values: Document, roles: Roles) -> Document:
     """A count in stock becomes a boolean, as clients of format 1 may still read an edit."""
     if isinstance(values.get(AVAILABLE), int):
         values = values | {AVAILABLE: values[AVAILABLE] > 0}
-    return document | {"edits": document.get("edits", {}) | values}
+    if AVAILABLE in values:
+        document = without(document, "derived", "launch")
+    document = document | {"edits": document.get("edits", {}) | values}
+    if values.get(AVAILABLE) is None and values.keys() & roles.keys():
+        return availability.derived(document, roles)
+    return document

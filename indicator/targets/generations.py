@@ -37,7 +37,7 @@ class Status(Frozen):
     """Oldest first."""
     properties: dict[str, Kind]
     last_event: datetime | None
-    """The newest event that the serving model was trained on, if its log had times."""
+    """The newest event of the serving model's log, or recorded one if it had no log. None without times."""
     unused_actions: tuple[str, ...]
     """Recorded actions that the serving model does not have."""
 
@@ -104,7 +104,7 @@ def status(target: Location) -> Status:
         serving=index.generation.name,
         generations=tuple(opened.generations()),
         properties=dict(index.kinds),
-        last_event=manifest.summary.last_event,
+        last_event=manifest.summary.data_time,
         unused_actions=tuple(unused),
     )
 

@@ -10,7 +10,7 @@ from datetime import datetime
 from indicator.core.vocabulary import Items
 from indicator.data.properties import AVAILABLE, Kind, kind_of
 from indicator.errors import IndicatorError
-from indicator.targets import catalogue
+from indicator.targets import availability, catalogue
 from indicator.targets.catalogue import ITEM, KINDS, STAGED, from_stored, is_same, to_stored, without
 from indicator.targets.store import Document, Edit, Store
 
@@ -39,11 +39,17 @@ def stage(
     store: Store, generation: str, items: Items, kinds: Mapping[str, Kind], confirm_lock: Callable[[], None]
 ) -> None:
     """Items that the file does not list stay as they are."""
+    roles = availability.roles_of(catalogue.kinds(store) | dict(kinds))
 
     def add_next(key: str, document: Document) -> Document:
         present = without(document, STAGED)
-        listed = {name: to_stored(value) for name, value in items[key.removeprefix(ITEM)].items()}
-        coming = _relisted(present, listed, kinds)
+        row = items[key.removeprefix(ITEM)]
+        coming = _relisted(present, {name: to_stored(value) for name, value in row.items()}, kinds)
+        if AVAILABLE not in coming.get("edits", {}):
+            coming = without(coming, "launch")
+        coming = coming | availability.launch_in(row)
+        if coming.get("derived"):
+            coming = _derived_again(coming, roles)
         if coming == present:
             return document
         return document | {STAGED: document.get(STAGED, {}) | {generation: coming}}
@@ -71,7 +77,10 @@ def settle(store: Store, serving: str | None, confirm_lock: Callable[[], None]) 
 
 
 def _relisted(document: Document, listed: Document, kinds: Mapping[str, Kind]) -> Document:
-    """An edit outlives the file, until the file changes that property's value or its kind."""
+    """An edit outlives the file, until the file changes that property's value or its kind.
+
+    What a feed file set gives way to this file, which is later.
+    """
     before = document.get("listed", listed)
     if "listed" in document and before == listed and not document.get("edits"):
         return document
@@ -81,8 +90,21 @@ def _relisted(document: Document, listed: Document, kinds: Mapping[str, Kind]) -
     for name, value in document.get("edits", {}).items():
         if value is not None and name != AVAILABLE and name in kinds:
             outdated += [name] if kind_of(from_stored(name, value)) != kinds[name] else []
-    kept = {layer: without(document[layer], *outdated) for layer in ("edits", "fed") if layer in document}
-    return document | kept | {"listed": listed}
+    edits, fed = document.get("edits", {}), document.get("fed", {})
+    overtaken = [name for name in fed if name in listed and not is_same(listed[name], fed[name])]
+    outdated += [name for name in overtaken if is_same(edits.get(name), fed[name])]
+    layers = {"edits": without(edits, *outdated), "fed": without(fed, *outdated, *overtaken)}
+    return document | {name: layers[name] for name in layers if name in document} | {"listed": listed}
+
+
+def _derived_again(document: Document, roles: availability.Roles) -> Document:
+    """An `available` that followed from edits lasts only as long as they do."""
+    if document["edits"].keys() & roles.keys():
+        if isinstance(document["listed"].get(AVAILABLE), dict):
+            document = document | {"edits": without(document["edits"], AVAILABLE)}
+        return availability.derived(document, roles)
+    layers = {name: without(document[name], AVAILABLE) for name in ("edits", "fed") if name in document}
+    return without(document, "derived") | layers
 
 
 def _change_in_steps(store: Store, keys: list[str], edit: Edit, confirm_lock: Callable[[], None]) -> None:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -133,9 +133,19 @@ def _fit(
     join = joining.alone if logged is None else partial(joining.joined, logged)
     shares, primary, last_time = join(recorded, settings, next(iter(serving), None))
     model = fit(shares.engine(), settings.with_options(primary=primary), items=items)
-    last_event = None if last_time is None else EPOCH + timedelta(microseconds=last_time)
-    summary = model.manifest.summary.model_copy(update={"last_event": last_event})
+    log_times = [] if logged is None else logged.collect(_last_time)
+    last_logged = max((time for time in log_times if time is not None), default=None)
+    times = {"last_event": _moment(last_time), "last_logged": _moment(last_logged)}
+    summary = model.manifest.summary.model_copy(update=times)
     return replace(model, manifest=model.manifest.model_copy(update={"summary": summary}))
+
+
+def _last_time(events: Events) -> int | None:
+    return int(events.time.max()) if events.timed and len(events) else None
+
+
+def _moment(time: int | None) -> datetime | None:
+    return None if time is None else EPOCH + timedelta(microseconds=time)
 
 
 def _catalogue(items: TableSource | None, settings: Settings) -> Items | None:

@@ -6,6 +6,7 @@ import pytest
 from services import KEYS, READ_KEY, WRITE_KEY, bearer, serving
 from shops import client, command, publish, shop_rows
 
+from indicator.errors import NoModelError, RejectedError, UnavailableError
 from indicator.service.access import Access
 from indicator.service.refusals import Refusal, refusal_for
 
@@ -141,3 +142,10 @@ def test_it_does_not_start_unsafely_or_on_a_taken_port(folder, keyless):
         )
         assert result.returncode == 1
         assert message in result.stderr
+
+
+@pytest.mark.parametrize("kind", [NoModelError, RejectedError, UnavailableError])
+def test_where_the_target_lies_is_logged_and_not_sent(kind, caplog):
+    place = f"/srv/{kind.__name__}"
+    assert place.encode() not in refusal_for(kind(place)).response().body
+    assert place in caplog.text

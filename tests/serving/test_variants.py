@@ -126,3 +126,26 @@ def test_grouping_needs_a_catalogue_that_names_products(tmp_path):
         indicator.train(table(ROWS), items=items, group_by="family")
     with pytest.raises(indicator.IndicatorError, match="needs a catalogue"):
         indicator.publish(indicator.train(table(ROWS), items=items, group_by="parent"), tmp_path / "shop")
+
+
+def test_what_is_said_of_a_product_reaches_its_variants(target):
+    shop = publish_variants(target)
+
+    def of_b0(**rules):
+        return [item for item in ids(shop.recommend(k=200, **rules)) if item.startswith("b0")]
+
+    shop.update_item("b0", brand="acme", size="xl")
+    assert of_b0(where={"brand": "acme"}) == ["b0-l"]
+    assert of_b0(where_not={"brand": "acme"}) == of_b0(where={"size": "xl"}) == []
+    shop.update_item("b0", published=0)
+    assert of_b0() == []
+    shop = publish_variants(target)
+    assert of_b0() == []
+    shop.update_item("b0", published=1)
+    shop.update_items([row for row in CATALOGUE if row["item"] != "b0-l"], replace=True)
+    shop.show("b0")
+    assert of_b0() == ["b0-m"]
+
+    shop.record("ann", "b0-s")
+    shop.retract("ann", "b0")
+    assert shop.history("ann") == {}

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
 import pyarrow as pa
 import pytest
@@ -103,3 +104,28 @@ def test_replace_takes_unlisted_items_off_sale_unless_the_feed_looks_cut_off(tar
 
     shop.update_items([{"item": "a0"}, {"item": "a7"}], replace=True, force=True)
     assert on_sale(shop) == ["a0", "a7"]
+
+
+def test_available_follows_the_stored_properties_and_the_latest_file(target, tmp_path):
+    launch = datetime(2999, 1, 1)
+    columns = {"stock": [5, 0, 5, 5, 0], "published": [1, 1, 0, 1, 1], "price": [10] * 5}
+    items = pa.table({"item": ITEMS[:5], "available": [None] * 3 + [launch] * 2, **columns})
+    publish(target, ROWS, items)
+    shop, (first, second) = client(target), ITEMS[:2]
+
+    def selling():
+        return set(on_sale(shop)) & set(ITEMS[:5])
+
+    shop.update_item(first, stock=0)
+    shop.update_item(second, stock=9)
+    assert selling() == {second}
+    shop.update_items(feed(tmp_path, "item,stock,price", *(f"{item},7,7" for item in ITEMS[:5])))
+    assert selling() == {first, second}
+    shop.update_items(feed(tmp_path, "item,stock", f"{first},0"))
+    shop.update_item(second, price=8)
+    assert selling() == {second}
+
+    publish(target, ROWS, items)
+    shop = client(target)
+    assert selling() == {first}
+    assert [own["price"] for own in shop.properties([first, second]).values()] == [10, 8]

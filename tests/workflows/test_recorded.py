@@ -194,3 +194,18 @@ def test_the_commands_record_amend_export_and_train(folder, tmp_path):
 def test_train_refuses_a_keyword_that_has_no_effect_there():
     with pytest.raises(indicator.IndicatorError, match="shards"):
         indicator.train(table(ROWS), shards=7)
+
+
+def test_a_recorded_event_does_not_hide_a_stuck_export(folder):
+    before = indicator.status(folder).last_event
+    client(folder).record("u1", "a1")
+    assert retrain(folder, ROWS).manifest.summary.last_event > before
+    assert indicator.status(folder).last_event == before
+
+
+def test_a_retraction_covers_a_log_in_local_time_but_no_later_recorded_event(folder):
+    shop = client(folder)
+    shop.retract("ann", ["a1", "a2"])
+    shop.record("ann", "a2")
+    retrain(folder, [*ROWS, ("ann", "a1", int(time.time()) + 7_200, "purchase")], force=True)
+    assert client(folder).history("ann") == {"purchase": ["a2"]}

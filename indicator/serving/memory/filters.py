@@ -9,6 +9,7 @@ import numpy as np
 
 from indicator.core.arrays import NOTHING, Floats, Ints, Mask
 from indicator.core.forking import fork_safe_lock
+from indicator.data.inheritance import inherited
 from indicator.data.properties import AVAILABLE, EXPIRES, Facets
 from indicator.data.variants import product_in
 from indicator.model.model import Model
@@ -30,6 +31,8 @@ class Filters:
         self._group_by = model.manifest.training.group_by
         self._model = model
         self._facets: dict[int, Facets] = {}
+        self._own: dict[int, Facets] = {}
+        """Under `group_by`, the facets before variants inherit any."""
         self._tagged: defaultdict[str, set[int]] = defaultdict(set)
         self._numbers: dict[str, Floats] = {}
         self._offered = model.offered.copy()
@@ -50,6 +53,8 @@ class Filters:
                 self._set(self.row[item], facets)
             for item, product in named.items():
                 self._set_product(self.row[item], self.row[product] if product else NOTHING)
+            if self._group_by:
+                self._inherit({self.row[item]: facets for item, facets in changed.items()}, self._group_by)
             self._forget()
 
     def factors(self, rules: Rules) -> Floats:
@@ -108,6 +113,12 @@ class Filters:
         self.product[row] = product
         if product != NOTHING:
             self._variants[product].add(row)
+
+    def _inherit(self, changed: dict[int, Facets], group_by: str) -> None:
+        self._own |= changed
+        for row in set(changed).union(*(self._variants.get(row, ()) for row in changed)):
+            if product := self._own.get(int(self.product[row])):
+                self._set(row, inherited(self._own[row], product, group_by))
 
     def _holds(self, condition: Condition) -> Mask:
         holds = np.zeros(len(self.items), bool)

@@ -12,7 +12,7 @@ from indicator.errors import IndicatorError
 from indicator.targets.histories import log
 from indicator.targets.histories.keys import AMENDED, ENTERED, ERASED, FORMAT_1_EVENTS, LOG, USER, user_key
 from indicator.targets.histories.stored import PREFIXES, Customer, customer_of, logged_in
-from indicator.targets.histories.times import CLOCK_SLACK, ZONE_SLACK, Cutoff, now, times_in
+from indicator.targets.histories.times import ZONE_SLACK, Cutoff, now, times_in
 from indicator.targets.store import Document, Store
 
 
@@ -73,7 +73,7 @@ def _move(live: Store, visitor: Customer, customer: Customer) -> None:
 
 def retract(live: Store, customer: Customer, items: Collection[str], known: History) -> None:
     """Take items out of a history. `known` is that history."""
-    gone, until = set(items), now() + CLOCK_SLACK
+    gone, until = set(items), now() + ZONE_SLACK
     cutoffs = {item: Cutoff(until, times_in(known, item)) for item in gone}
 
     def without_them(by_action: Document) -> Document:

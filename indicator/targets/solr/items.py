@@ -34,6 +34,7 @@ class ItemCollection:
         for item, document, version in catalogue.changes(self._authority, generation=self._generation):
             facets[item], self._loaded[item] = catalogue.facets_in(document), version
         if group_by := generation.manifest.training.group_by:
+            facets = variants.with_inherited(facets, group_by)
             batches = variants.with_variants(batches, facets, group_by)
         sent = self._send(_documents(batches, facets, manifest.label(generation)))
         # In one segment, a query looks each of its terms up once.
@@ -70,19 +71,26 @@ class ItemCollection:
         self.copy([item for item, _, version in changes if self._loaded.get(item) != version])
 
     def copy(self, items: Sequence[str]) -> None:
-        """Bring these items' catalogue documents into force."""
+        """Bring these items' catalogue documents into force, in the variants that inherit from them too."""
         for batch in batched(items, ITEMS_PER_COPY):
-            deadline = time.monotonic() + CONTENTION_SECONDS
-            while True:
-                try:
-                    self._try_copy(batch)
-                    break
-                except RefusedError as error:
-                    if error.status != CONFLICT or time.monotonic() > deadline:
-                        raise
-                self._solr.commit(self._name)  # shows the other writer's versions
+            if self._copy(batch):
+                query = f"{{!terms f=product}}{','.join(map(to_hex, batch))}"
+                heirs = {from_hex(found["id"]) for found in self._solr.scan(self._name, query, "id")}
+                for some in batched(sorted(heirs.difference(batch)), ITEMS_PER_COPY):
+                    self._copy(some)
 
-    def _try_copy(self, items: Sequence[str]) -> None:
+    def _copy(self, items: Sequence[str]) -> bool:
+        """Return whether the model groups variants."""
+        deadline = time.monotonic() + CONTENTION_SECONDS
+        while True:
+            try:
+                return self._try_copy(items)
+            except RefusedError as error:
+                if error.status != CONFLICT or time.monotonic() > deadline:
+                    raise
+            self._solr.commit(self._name)  # shows the other writer's versions
+
+    def _try_copy(self, items: Sequence[str]) -> bool:
         """Each write holds only if the item is as it was before the catalogue was read.
 
         So when two writers race, the slower one cannot bring an old value back, even for a moment.
@@ -97,10 +105,10 @@ class ItemCollection:
             present[fields.MANIFEST], self._name
         ).manifest.training.group_by:
             named = {item: product_in(facets, group_by) for item, facets in changed.items()}
+            changed = variants.with_inherited(changed, group_by)
         products = set(filter(None, named.values()))
         if products - changed.keys():
-            self._try_copy(list(products | changed.keys()))
-            return
+            return self._try_copy(list(products | changed.keys()))
         moved = variants.regrouped(named, present, self._present)
         updates = []
         for item, facets in changed.items():
@@ -115,6 +123,7 @@ class ItemCollection:
         if updates:
             # A hard commit, so that a restarted Solr never shows a hidden item while it replays its log.
             self._solr.add(self._name, updates, commit=True, timeout=timeout_for(items))
+        return bool(group_by)
 
     def _present(self, items: Sequence[str], wanted: str) -> dict[str, Fields]:
         """The documents of these items and the manifest's, by their ids in Solr."""

@@ -10,6 +10,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any
 
+from indicator.data.inheritance import inherited
 from indicator.data.properties import Facets
 from indicator.data.variants import product_in
 from indicator.targets.solr.http import Fields, batched, to_hex
@@ -42,6 +43,14 @@ def with_variants(
         yield from ((item, _product_field(item, product, variants)) for item, product in named.items())
 
     return map(dict, batched(documents(), DOCUMENTS_PER_BATCH))
+
+
+def with_inherited(facets: Mapping[str, Facets], group_by: str) -> dict[str, Facets]:
+    """`facets` includes the products that its items name."""
+    return {
+        item: inherited(own, facets.get(product_in(own, group_by) or ""), group_by)
+        for item, own in facets.items()
+    }
 
 
 def regrouped(
