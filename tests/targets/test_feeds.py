@@ -100,7 +100,7 @@ def test_replace_takes_unlisted_items_off_sale_unless_the_feed_looks_cut_off(tar
     assert command("items", target, whole, "--replace").stdout == "Loaded 51 items, and took 10 off sale.\n"
     publish(target, ROWS, catalogue)
     assert on_sale(shop) == [*ITEMS[10:], "new"]
-    assert on_sale(shop, where={"price": 2}) == ITEMS[10:]
+    assert on_sale(shop, where={"price": 1}) == ITEMS[10:]  # the later file wins
 
     shop.update_items([{"item": "a0"}, {"item": "a7"}], replace=True, force=True)
     assert on_sale(shop) == ["a0", "a7"]
