@@ -7,7 +7,7 @@ from indicator.data.actions import own_name
 from indicator.data.histories import Histories, followed_by
 from indicator.data.history import History
 from indicator.model.manifest import Placement
-from indicator.serving import given
+from indicator.serving import given_items
 from indicator.serving.caps import Lookup
 from indicator.serving.hits import Hit, hits_of
 from indicator.serving.index import Index
@@ -79,7 +79,7 @@ def _buy_again(request: BuyAgain, context: Context) -> list[Hit]:
     histories = _histories(index, stored, request)
     plan = Plan.of(request, index, changed(settings, recent="all", exclude_seen=False))
     question = question_of(index, histories, plan)
-    ids, lists = given.bought(index, histories, question, plan, lookup)
+    ids, lists = given_items.bought(index, histories, question, plan, lookup)
     return hits_of(index, question, lists, plan, request, lookup, among=ids)
 
 
@@ -91,7 +91,7 @@ def _rank(request: Rank, context: Context) -> list[Hit]:
         pins = {item: position for item, position in request.pin.items() if item in request.items}
         plan = plan.pinning(pins, index, as_named=True)
     question = question_of(index, _histories(index, stored, request), plan)
-    ids, lists = given.listed(index, request.items, question, plan, lookup)
+    ids, lists = given_items.listed(index, request.items, question, plan, lookup)
     return hits_of(index, question, lists, plan, request, lookup, among=ids)
 
 

@@ -21,7 +21,7 @@ MOST_ARMS = 20
 LONGEST_NAME = 100
 SHARES_TOLERANCE = 0.02
 """So that three shares of 0.33 will do."""
-BEST_SELLERS = {"recent": 0, "rerank": False, "backfill": "popular"}
+BEST_SELLERS_ONLY = {"recent": 0, "rerank": False, "backfill": "popular"}
 """No item of the history is queried with, so backfill makes the whole list. Exclusion still applies."""
 
 Label = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)]
@@ -41,7 +41,7 @@ class ArmSettings(QuerySettings):
     @property
     def changes(self) -> dict[str, Any]:
         given = self.model_dump(mode="json", exclude_unset=True, exclude={"share", "best_sellers"})
-        return BEST_SELLERS | given if self.best_sellers else given
+        return BEST_SELLERS_ONLY | given if self.best_sellers else given
 
 
 def start_experiment(target: Location, file: Location) -> Experiment:

@@ -55,7 +55,7 @@ def record(live: Store, events: Sequence[Event], primary: str, known: Sequence[s
             merged.add(user)
         has_orders = all(row.order for row in rows)
         calls = _remembered(document.get("calls", {}), present) | {call: [start, has_orders]}
-        return summed_up(user, count, history_of(rows), document) | {"calls": calls}
+        return summed_up(user, count, history_in(rows), document) | {"calls": calls}
 
     for user, own in by_user.items():
         document = stored.get(USER + keys[user], {})
@@ -124,7 +124,7 @@ def remove(live: Store, pages: Sequence[str], is_gone: Callable[[Row], bool]) ->
     live.change(pages, lambda _, page: less(page, is_gone))
 
 
-def history_of(rows: Iterable[Row]) -> History:
+def history_in(rows: Iterable[Row]) -> History:
     history: History = {}
     for row in rows:
         history.setdefault(row.action, {}).setdefault(row.item, []).append(row.time)

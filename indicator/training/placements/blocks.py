@@ -23,7 +23,7 @@ from indicator.training.placements.matrices import (
     ENTRIES,
     evened,
     off_diagonal,
-    times,
+    scaled_rows,
     whole,
     with_blocks,
 )
@@ -54,7 +54,7 @@ def with_placements(model: Model, evidence: Evidence) -> Model:
     if together.nnz:
         # An item that has never shared an order has its similar items, faintly.
         is_alone = lengths_of(together.indptr) == 0
-        together = together + times(similar, is_alone * np.quantile(together.data, 0.1))
+        together = together + scaled_rows(similar, is_alone * np.quantile(together.data, 0.1))
     blocks = [model.weights, whole(similar), whole(together if together.nnz else similar)]
     return with_blocks(model, blocks, ["similar", "together"])
 
@@ -88,7 +88,7 @@ def _together(engine: Engine, offered: Mask) -> csr_array:
     factors = np.where(offered, counts**-BASKET_DAMPING, 0)
     kernel = partial(top_neighbours, factors=factors, k=ENTRIES, diagonal=False)
     shared = in_order(engine.rows(partial(spans.whole_lists, BASKETS, BASKETS, items), kernel))
-    return times(shared, 1 / counts).power(2)
+    return scaled_rows(shared, 1 / counts).power(2)
 
 
 def _lists_of(action: str, chosen: Mask, share: Share) -> spans.Spans:

@@ -22,7 +22,7 @@ def block_of(model: Model, block: int) -> csr_array:
     return model.weights[block * size : (block + 1) * size].astype(np.float32)
 
 
-def times(matrix: csr_array, row_factors: Floats | Mask) -> csr_array:
+def scaled_rows(matrix: csr_array, row_factors: Floats | Mask) -> csr_array:
     """Each row times its factor. A row whose factor is 0 becomes empty."""
     values = matrix.data * row_factors.astype(np.float32).repeat(lengths_of(matrix.indptr))
     scaled = csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
@@ -47,7 +47,7 @@ def row_maxima(matrix: csr_array) -> Floats:
 
 def evened(matrix: csr_array) -> csr_array:
     """Each row over its largest entry."""
-    return times(matrix, 1 / np.maximum(row_maxima(matrix), 1e-30))
+    return scaled_rows(matrix, 1 / np.maximum(row_maxima(matrix), 1e-30))
 
 
 def whole(matrix: csr_array, scale: float | None = None) -> csr_array:

@@ -20,7 +20,7 @@ from indicator.training.placements.matrices import (
     evened,
     off_diagonal,
     row_maxima,
-    times,
+    scaled_rows,
     where,
     whole,
     with_blocks,
@@ -37,7 +37,7 @@ NEW_BUYERS = 3
 """An item with fewer joins the `similar` lists of its nearest titles."""
 OWN_WEIGHT = 3.0
 """The diagonal of `similar`. An item that stands in for a later one gets this, beside its neighbours."""
-GUESTS, FIRST_GUEST_PLACE, LAST_GUEST_PLACE = 2, 2, 10
+NEWCOMERS_PER_LIST, FIRST_NEWCOMER_PLACE, LAST_NEWCOMER_PLACE = 2, 2, 10
 """How many new items join another's `similar` list, and the places from 0 for a cosine of 1 and of 0."""
 LEAST_LENDER = 0.02
 """Against the best lender. Fainter ones only cost time."""
@@ -92,31 +92,31 @@ def _similar(
     identity = diags_array(np.ones(len(buyers), np.float32), format="csr")
     by_title = top_products(lenders, known, ENTRIES)
     by_title = evened(by_title) + evened(near.power(TITLE_SHARPNESS))
-    mixed = times(known, 1 - from_title) + times(evened(by_title), from_title)
+    mixed = scaled_rows(known, 1 - from_title) + scaled_rows(evened(by_title), from_title)
     mixed = evened(in_order(top_products(identity, mixed, ENTRIES)))
-    newcomers = times(near, buyers < NEW_BUYERS).T.tocsr()
-    guests = top_products(times(identity, buyers > 0), newcomers, GUESTS)
-    return mixed.maximum(_placed(guests, mixed)) + OWN_WEIGHT * identity
+    newcomers = scaled_rows(near, buyers < NEW_BUYERS).T.tocsr()
+    shown = top_products(scaled_rows(identity, buyers > 0), newcomers, NEWCOMERS_PER_LIST)
+    return mixed.maximum(_placed(shown, mixed)) + OWN_WEIGHT * identity
 
 
-def _placed(guests: csr_array, rows: csr_array) -> csr_array:
+def _placed(shown: csr_array, rows: csr_array) -> csr_array:
     """Each guest with the weight of the place in its host's row that its cosine earns."""
     host = rows_of(rows.indptr)
     table = np.zeros((rows.shape[0], ENTRIES), np.float32)
     table[host, np.arange(rows.nnz) - rows.indptr[host]] = rows.data
     table.sort(axis=1)
-    host = rows_of(guests.indptr)
-    place = np.interp(guests.data, (0, 1), (LAST_GUEST_PLACE, FIRST_GUEST_PLACE)).astype(int)
+    host = rows_of(shown.indptr)
+    place = np.interp(shown.data, (0, 1), (LAST_NEWCOMER_PLACE, FIRST_NEWCOMER_PLACE)).astype(int)
     place = np.minimum(place, lengths_of(rows.indptr)[host] - 1).clip(min=0)
     weights = table[host, ENTRIES - 1 - place] * 0.999
-    return csr_array((weights, guests.indices, guests.indptr), guests.shape)
+    return csr_array((weights, shown.indices, shown.indptr), shown.shape)
 
 
 def _borrowed(block: csr_array, lenders: csr_array) -> csr_array:
     """For the items whose rows name no other item: a share of the mean row of their lenders."""
     is_empty = lengths_of(off_diagonal(block).indptr) == 0
     shares = is_empty * BORROWED_WEIGHT / np.maximum(lenders.sum(axis=1), 1e-30)
-    return in_order(top_products(times(lenders, shares), block, BORROWED_ENTRIES))
+    return in_order(top_products(scaled_rows(lenders, shares), block, BORROWED_ENTRIES))
 
 
 def _with_borrowed(model: Model, borrowed: csr_array, nearest: Ints) -> tuple[Model, csr_array]:

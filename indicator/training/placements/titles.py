@@ -11,7 +11,7 @@ from indicator.data.words import are_categories
 from indicator.model.model import Titles
 from indicator.training.kernels.products import top_products
 from indicator.training.kernels.selection import in_order
-from indicator.training.placements.matrices import times, where, whole
+from indicator.training.placements.matrices import scaled_rows, where, whole
 
 WINDOW = 400
 """Of the items that have a common word, each is compared with only this many, near it in the alphabet."""
@@ -35,7 +35,7 @@ class Vectors:
         # A value that one item alone has is a link, a barcode or the like.
         rows = where(rows, ~(are_categories(self._words) & (items == 1))[column])
         norms = np.sqrt(np.bincount(rows_of(rows.indptr), np.square(rows.data), len(lengths)))
-        self._rows = times(rows, 1 / np.maximum(norms, 1e-9))
+        self._rows = scaled_rows(rows, 1 / np.maximum(norms, 1e-9))
         self._alphabet: Ints = np.array(sorted(range(len(titles)), key=titles.__getitem__), np.int32)
         self.has_words = lengths_of(rows.indptr) > 0
 
@@ -43,12 +43,12 @@ class Vectors:
         """Entry (j, i) is the cosine times among[i], for the k largest in each chosen row."""
         order = self._alphabet
         rows = self._rows[order]
-        postings = times(rows, among[order]).T.tocsr()
-        found = top_products(times(rows, of[order]), postings, k, window=WINDOW)
+        postings = scaled_rows(rows, among[order]).T.tocsr()
+        found = top_products(scaled_rows(rows, of[order]), postings, k, window=WINDOW)
         found = csr_array((found.data, order[found.indices], found.indptr), found.shape)[order.argsort()]
         return in_order(where(found, found.data >= LEAST_COSINE * among[found.indices]))
 
     def for_requests(self) -> Titles:
         """The sum of an item's weights for some words is in proportion to its cosine with them."""
-        by_word = times(self._rows.T.tocsr(), self._rarity)
+        by_word = scaled_rows(self._rows.T.tocsr(), self._rarity)
         return Titles(self._words, whole(by_word, scale=10_000))
