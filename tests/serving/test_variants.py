@@ -149,3 +149,13 @@ def test_what_is_said_of_a_product_reaches_its_variants(target):
     shop.record("ann", "b0-s")
     shop.retract("ann", "b0")
     assert shop.history("ann") == {}
+
+
+def test_a_products_own_count_of_zero_takes_no_variant_off_sale(tmp_path):
+    variants = [{"item": f"a{n}-S", "parent": f"a{n}", "stock": 4, "published": True} for n in (1, 2)]
+    products = [{"item": f"a{n}", "parent": None, "stock": 0, "published": n == 1} for n in (1, 2)]
+    items = pa.Table.from_pylist(variants + products)
+    indicator.publish(
+        indicator.train(table(shop_rows()), items=items, group_by="parent"), tmp_path, items=items
+    )
+    assert {"a1-S", "a2-S"} & set(ids(client(tmp_path).recommend(k=100))) == {"a1-S"}

@@ -243,6 +243,8 @@ def test_forget_says_whether_it_knew_the_user_and_leaves_no_id(module_target, sh
 def test_an_erasure_covers_events_that_are_dated_ahead_and_later_ones_count(target):
     hour, present = 3_600, int(time.time())
     ahead = [("early", "a0", present + 3 * DAY, "purchase")]
+    # Beside others of these days, the event is no stray that the reader would leave out.
+    ahead += [(f"today{n}", "c0", present - n * hour, "purchase") for n in range(100)]
     publish(target, ROWS + ahead)
     shop = client(target)
     shop.record("early", "a1", time=present + 20 * hour)

@@ -100,15 +100,15 @@ def _similar(
 
 
 def _placed(shown: csr_array, rows: csr_array) -> csr_array:
-    """Each guest with the weight of the place in its host's row that its cosine earns."""
-    host = rows_of(rows.indptr)
+    """Each new item with the weight of the place in the row that its cosine earns."""
+    row = rows_of(rows.indptr)
     table = np.zeros((rows.shape[0], ENTRIES), np.float32)
-    table[host, np.arange(rows.nnz) - rows.indptr[host]] = rows.data
+    table[row, np.arange(rows.nnz) - rows.indptr[row]] = rows.data
     table.sort(axis=1)
-    host = rows_of(shown.indptr)
+    row = rows_of(shown.indptr)
     place = np.interp(shown.data, (0, 1), (LAST_NEWCOMER_PLACE, FIRST_NEWCOMER_PLACE)).astype(int)
-    place = np.minimum(place, lengths_of(rows.indptr)[host] - 1).clip(min=0)
-    weights = table[host, ENTRIES - 1 - place] * 0.999
+    place = np.minimum(place, lengths_of(rows.indptr)[row] - 1).clip(min=0)
+    weights = table[row, ENTRIES - 1 - place] * 0.999
     return csr_array((weights, shown.indices, shown.indptr), shown.shape)
 
 
