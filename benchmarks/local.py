@@ -119,9 +119,8 @@ def evaluation(log):
         1,
         summed=partial(indicator.evaluate, log.parquet, log.folder / "report", ranker=False),
         ranked=partial(indicator.evaluate, log.parquet, log.folder / "report"),
-        tune=partial(indicator.tune, log.parquet),
     )
-    row("`evaluate`, sum; ranked; `tune`", log.name, *map(duration, times.values()))
+    row("`evaluate`: sum; ranked", log.name, *map(duration, times.values()))
 
 
 def histories(log, n, count):

@@ -113,10 +113,11 @@ class FolderTarget:
 
     def check(self) -> None:
         with self._reported():
-            if (self._folder / MARKER).is_file():
+            names = {path.name for path in self._folder.iterdir()} if self._folder.exists() else set()
+            if MARKER in names:
                 # Empty if its writer was killed; the next publisher writes it again.
                 check_format(orjson.loads((self._folder / MARKER).read_bytes() or "{}").get("format", FORMAT))
-            elif self._folder.exists() and {path.name for path in self._folder.iterdir()} - NOT_CONTENT:
+            elif names - NOT_CONTENT and not (self._folder / MARKER).exists():  # it may have come just now
                 raise IndicatorError(
                     f"{self.location!r} holds other files and is not a target. Use a new or empty folder."
                 )
