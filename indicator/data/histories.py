@@ -30,9 +30,11 @@ class Histories(NamedTuple):
     """If not, times only give the order, and no two of a row are equal."""
 
     @classmethod
-    def of(cls, history: History, number: Callable[[list[str]], Ints], *, timed: bool) -> "Histories":
+    def of(
+        cls, history: History, number: Callable[[list[str]], Ints], *, timed: bool, repeats: bool = True
+    ) -> "Histories":
         """A batch of one. `number` turns ids into items."""
-        return cls.of_rows(tuple(history), history.values(), number, timed=timed)
+        return cls.of_rows(tuple(history), history.values(), number, timed=timed, repeats=repeats)
 
     @classmethod
     def of_rows(
@@ -42,21 +44,22 @@ class Histories(NamedTuple):
         number: Callable[[list[str]], Ints],
         *,
         timed: bool,
+        repeats: bool = True,
     ) -> "Histories":
-        """Each row has the times by item of one query's action."""
+        """Each row has the times by item of one query's action. The sum alone needs no `repeats`."""
         ids: list[str] = []
-        times: list[list[int]] = []
+        latest: list[int] = []
+        earlier: list[list[int]] = []
         for by_item in rows:
-            newest_first = sorted(by_item, key=by_item.__getitem__, reverse=True)
+            time_of = {item: times[0] for item, times in by_item.items()}
+            newest_first = sorted(time_of, key=time_of.__getitem__, reverse=True)
             ids += newest_first
-            times += map(by_item.__getitem__, newest_first)
+            latest += map(time_of.__getitem__, newest_first)
+            if repeats:
+                earlier += [by_item[item][1:] for item in newest_first]
         offsets = np.array([0, *accumulate(map(len, rows))])
-        every = Ragged.of(times)
-        if len(every.values) == len(ids):
-            return cls(actions, offsets, number(ids), every.values, None, timed)
-        latest = every.offsets[:-1]
-        earlier = Ragged(every.offsets - np.arange(len(ids) + 1), np.delete(every.values, latest))
-        return cls(actions, offsets, number(ids), every.values[latest], earlier, timed)
+        repeated = Ragged.of(earlier) if any(earlier) else None
+        return cls(actions, offsets, number(ids), np.array(latest, np.int64), repeated, timed)
 
     @classmethod
     def of_list(cls, action: str, ids: list[str], number: Callable[[list[str]], Ints]) -> "Histories":

@@ -11,7 +11,7 @@ from indicator.serving import given_items
 from indicator.serving.caps import Lookup
 from indicator.serving.hits import Hit, hits_of
 from indicator.serving.index import Index
-from indicator.serving.pipeline import answered, question_of
+from indicator.serving.pipeline import answered, is_ranked, question_of
 from indicator.serving.plan import Plan, changed
 from indicator.serving.request import (
     MAX_SEARCH_BOOSTS,
@@ -47,8 +47,8 @@ def hits_for(request: Request, context: Context) -> list[Hit]:
 
 def _recommend(request: Recommend, context: Context) -> list[Hit]:
     index, stored, settings, lookup = context
-    histories = _histories(index, stored, request)
     plan = Plan.of(request, index, settings)
+    histories = _histories(index, stored, request, repeats=is_ranked(index, plan))
     return hits_of(index, *answered(index, histories, plan, lookup), plan, request, lookup)
 
 
@@ -120,7 +120,7 @@ def _for_every_variant(hits: Sequence[Hit], index: Index) -> list[Hit]:
     return list(every.values())[:MAX_SEARCH_BOOSTS]
 
 
-def _histories(index: Index, stored: History, request: ForUser) -> Histories:
+def _histories(index: Index, stored: History, request: ForUser, *, repeats: bool = True) -> Histories:
     manifest = index.generation.manifest
     history, lists = stored, request.history
     if lists and PRIMARY in lists and not stored and not request.weights:
@@ -131,7 +131,7 @@ def _histories(index: Index, stored: History, request: ForUser) -> Histories:
             name = own_name(action, manifest.actions, manifest.primary) if action else manifest.primary
             passed.setdefault(name, []).extend(items)
         history = followed_by(stored, passed)
-    return Histories.of(history or {manifest.primary: {}}, index.numbers, timed=bool(stored))
+    return Histories.of(history or {manifest.primary: {}}, index.numbers, timed=bool(stored), repeats=repeats)
 
 
 _PLACEMENTS: dict[type[Request], Callable[[Any, Context], list[Hit]]] = {

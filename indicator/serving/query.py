@@ -109,9 +109,10 @@ def _weighed(
     decay: float,
 ) -> tuple[Ints, Floats, Mask | None]:
     """The block and weight of each item that counts, and which items those are unless all do."""
-    action = rows_of(offsets) % len(blocks)
     worth = recency_weights(*places(times, offsets), recent, (decay,))[:, 0]
-    block, weight = np.array(blocks, np.int32)[action], (np.array(weights)[action] * worth).astype(np.float32)
+    action = rows_of(offsets) % len(blocks) if len(blocks) > 1 else np.zeros(len(times), np.intp)
+    block = np.array(blocks, np.int32).take(action)
+    weight = (worth * np.array(weights).take(action)).astype(np.float32)
     used = weight > 0
     return (block, weight, None) if used.all() else (block[used], weight[used], used)
 
