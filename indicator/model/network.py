@@ -6,8 +6,8 @@ import numpy as np
 
 from indicator.core.arrays import Floats, Ints
 
-DIMENSIONS = 48
-"""Of an item's vector, which ends its row of `Model.traits`."""
+VECTORS, DIMENSIONS = 2, 48
+"""An item's vectors end its row of `Model.traits`."""
 TASTE = slice(1, 7)
 """The traits whose mean over a history describes its user."""
 ROWS_PER_PRODUCT = 24

@@ -1,7 +1,7 @@
 """What the ranker knows of each candidate. Nothing here depends on the clock, or on the other candidates.
 
 links    each signal's links from the history, added up at three decays, and for the other actions alone
-match    the cosine between the item's vector and the history's
+match    the cosines between the item's vectors and the history's
 traits   how the item sells, and to whom
 context  the history's length, span, age and mean traits
 habits   for an item of the history: how often and how lately, under each action
@@ -15,7 +15,7 @@ from indicator.core.arrays import Floats, Ints, Ragged, lengths_of, rows_of
 from indicator.core.vocabulary import DAY, microseconds_of
 from indicator.data.histories import Histories
 from indicator.model.manifest import Manifest
-from indicator.model.network import DIMENSIONS, TASTE
+from indicator.model.network import DIMENSIONS, TASTE, VECTORS
 from indicator.serving.habits import HABITS, habits_of
 from indicator.serving.index import Index, Terms
 from indicator.serving.query import places, recency_weights, seen_actions
@@ -30,6 +30,7 @@ ACTIONS_WITH_HABITS = 4
 SCALE_OF_LINKS = np.array([50, 500, 2000, 2000, 2000, 2000], np.float32)
 """By signal: a mean link under 1 / this counts for little."""
 NEVER = 2**61
+FIRST_VECTOR = -VECTORS * DIMENSIONS
 
 
 class Profiles:
@@ -60,13 +61,13 @@ class Profiles:
         divisors = np.maximum(totals, 1e-30)
         self._ways = ways / divisors.take(self._owner, axis=0)
         means = sums[:, :2] / divisors[:, :2, None]
-        self._vectors = means[:, :, -DIMENSIONS:]
-        agreement = np.sqrt(np.square(self._vectors).sum(axis=2))
-        self._vectors = (self._vectors / (agreement[:, :, None] + 1e-9)).astype(np.float32)
+        vectors = means[:, :, FIRST_VECTOR:].reshape(-1, 2, VECTORS, DIMENSIONS)
+        agreement = np.sqrt(np.square(vectors).sum(axis=3, keepdims=True))
+        self._vectors = (vectors / (agreement + 1e-9)).astype(np.float32).transpose(0, 2, 3, 1)
         context = (
             self._extent(starts, stops),
             np.log1p(totals),
-            agreement,
+            agreement.reshape(len(means), -1),
             means[:, 0, TASTE],
             means[:, 1, TASTE],
         )
@@ -93,12 +94,13 @@ class Profiles:
         sums = self._index.link_sums(self._terms, self._ways, items).astype(np.float32)
         links = np.log1p(sums * SCALE_OF_LINKS).reshape(len(sums), sums.shape[1] * sums.shape[2])
         traits = self._index.traits(items.values)
-        match = np.empty((len(traits), 2), np.float32)
+        theirs = traits[:, FIRST_VECTOR:].reshape(-1, VECTORS, DIMENSIONS).transpose(1, 0, 2)
+        match = np.empty((VECTORS, len(traits), 2), np.float32)
         for vectors, (start, stop) in zip(self._vectors, pairwise(items.offsets.tolist()), strict=True):
-            np.matmul(traits[start:stop, -DIMENSIONS:], vectors.T, out=match[start:stop])
+            np.matmul(theirs[:, start:stop], vectors, out=match[:, start:stop])
         context = self._context.repeat(items.lengths, axis=0)
         return np.concatenate(
-            (links, match, traits[:, 1:-DIMENSIONS], context, self._habits_with(items)), axis=1
+            (links, *match, traits[:, 1:FIRST_VECTOR], context, self._habits_with(items)), axis=1
         )
 
     def _ways_to_weigh(self, starts: Ints, stops: Ints) -> Floats:

@@ -3,17 +3,17 @@
 from functools import partial
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from indicator.core.arrays import Floats, Ints
+from indicator.core.arrays import Floats, Ints, offsets_of
 from indicator.core.compiled import compiled, prefetch
 from indicator.core.vocabulary import DAY
 from indicator.data.events import Events
 from indicator.data.share import Share
-from indicator.model.network import DIMENSIONS
+from indicator.serving.query import places
 from indicator.training.engine import Counts
 from indicator.training.evidence import Evidence
 from indicator.training.ranker.sample import everyone, sampled
+from indicator.training.ranker.vectors import vectors_of
 
 SPANS = np.array([1, 16, 4, 0.25, 0.05])
 """How slowly counts fade, in multiples of the span of the log's latest 3% of events."""
@@ -24,21 +24,20 @@ LATEST = FIRSTS + len(SPANS)
 COLUMNS = LATEST + len(SPANS)
 
 SAMPLE_EVENTS = 1_500_000
-POWER_STEPS = 2
-ITEM_DAMPING, USER_DAMPING, MEMORY = 0.25, 0.25, 20
 
 
 def traits_of(evidence: Evidence) -> Floats:
-    """Items down: 1 if the item has events, the traits of `TASTE`, the other traits, and its vector."""
+    """Items down: 1 if the item has events, the traits of `TASTE`, the other traits, and its vectors."""
     size, primary = len(evidence.log.items), evidence.primary
     spans = SPANS * evidence.usual_days * DAY
     sums = evidence.engine.total(partial(_tally, primary, size, evidence.log.last_time, spans))
     bought, other = sums["primary"] / WHOLE, sums["other"] / WHOLE
     buyers, repeats = bought[:, USERS], np.maximum(sums["events"] - bought[:, USERS], 0)
-    vectors = _vectors(
-        sampled(evidence.engine, everyone, users=SAMPLE_EVENTS, events=SAMPLE_EVENTS), evidence
-    )
-    lengths = np.linalg.norm(vectors, axis=1)
+    sample = sampled(evidence.engine, everyone, users=SAMPLE_EVENTS, events=SAMPLE_EVENTS)
+    ages = (evidence.log.last_time - sample.time) / (evidence.usual_days * DAY)
+    vectors = vectors_of(sample, ages)
+    lengths = np.sqrt(np.einsum("ijk,ijk->ij", vectors, vectors))
+    vectors /= np.maximum(lengths, 1e-12)[:, :, None]
     is_known = buyers + other[:, USERS] > 0
     columns = [
         is_known,
@@ -49,15 +48,31 @@ def traits_of(evidence: Evidence) -> Floats:
         *map(_log_share, bought[:, FIRSTS:].T),
         np.log(_rate(repeats, buyers) + 1e-3),
         np.log1p(_rate(bought[:, DAYS_APART], repeats)),
-        np.log(lengths / max(np.average(lengths, weights=buyers), 1e-9) + 0.01),
+        np.log(lengths[:, 0] / max(np.average(lengths[:, 0], weights=buyers), 1e-9) + 0.01),
+        *_of_sample(sample, ages, primary),
     ]
     if len(evidence.log.actions) > 1:
         columns += map(_log_share, other[:, [USERS, LATEST, LATEST + 2, LATEST + 3]].T)
-    traits = np.empty((size, len(columns) + DIMENSIONS), np.float32)
-    traits[:, : len(columns)] = np.column_stack(columns)
-    traits[:, len(columns) :] = vectors / np.maximum(lengths, 1e-12)[:, None]
+    traits = np.column_stack([*(column.astype(np.float32) for column in columns), vectors.reshape(size, -1)])
     traits[~is_known] = 0
     return traits
+
+
+def _of_sample(events: Events, ages: Floats, primary: str) -> list[Floats]:
+    """How much of its basket an item is, on average and in the latest sales; its first and mean age."""
+    size = len(events.items)
+    is_bought = events.action == events.actions.index(primary)
+    bought = events.item[is_bought]
+    starts, stops = places(events.time[is_bought], offsets_of(np.bincount(events.user[is_bought])))
+    parts = 1 / (stops - starts)
+    first = np.zeros(size)
+    np.maximum.at(first, events.item, ages)
+    return [
+        np.log(_rate(np.bincount(bought, parts, size), np.bincount(bought, minlength=size)) + 1e-3),
+        _log_share(np.bincount(bought, parts / (1 + ages[is_bought] / 4) ** 4, size)),
+        np.log1p(first),
+        np.log1p(np.bincount(events.item, ages, size) / np.bincount(events.item, minlength=size).clip(min=1)),
+    ]
 
 
 def _log_share(counts: Floats) -> Floats:
@@ -109,34 +124,3 @@ def _add_up(
 @compiled
 def _faded(age: int, span: float) -> int:
     return int(WHOLE / (1 + age / (4 * span)) ** 4)
-
-
-def _vectors(events: Events, evidence: Evidence) -> Floats:
-    """Items down: a randomised SVD of the sample's users x items, with old events and big counts damped."""
-    size = len(events.items)
-    _, latest = np.unique(events.user.astype(np.int64) * size + events.item, return_index=True)
-    items, item = np.unique(events.item[latest], return_inverse=True)
-    user, age = events.user[latest], (evidence.log.last_time - events.time[latest]) / DAY
-    values = 1 / (1 + age / (MEMORY * evidence.usual_days))
-    values *= (np.bincount(user)[user] + 3.0) ** -USER_DAMPING * (
-        np.bincount(item)[item] + 3.0
-    ) ** -ITEM_DAMPING
-    matrix = csr_array((values.astype(np.float32), (user, item)), (len(events.users), len(items)))
-
-    width = min(DIMENSIONS + 8, *matrix.shape)
-    basis = np.random.default_rng(0).standard_normal((len(items), width), np.float32)
-    for _ in range(POWER_STEPS + 1):
-        basis = _orthonormal(matrix.T @ (matrix @ basis))
-    projected = matrix @ basis
-    squares, turn = np.linalg.eigh(projected.T @ projected)
-    strongest = turn[:, ::-1] * np.maximum(squares[::-1], 0) ** 0.25
-    vectors = np.zeros((size, DIMENSIONS), np.float32)
-    vectors[items, : min(DIMENSIONS, width)] = basis @ strongest[:, :DIMENSIONS]
-    return vectors
-
-
-def _orthonormal(columns: Floats) -> Floats:
-    """Columns with the same span. For a tall matrix this is several times as quick as QR."""
-    squares, turn = np.linalg.eigh((columns.T @ columns).astype(np.float64))
-    basis: Floats = columns @ (turn / np.sqrt(np.maximum(squares, 1e-7 * squares[-1]))).astype(np.float32)
-    return basis
