@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from indicator.client.connection import Connection
 from indicator.core.arguments import Id, as_id, as_ids
 from indicator.core.vocabulary import Value
+from indicator.data.inheritance import inherited_properties
 from indicator.data.properties import AVAILABLE
 from indicator.data.stock import Folded
 from indicator.errors import IndicatorError
@@ -67,9 +68,12 @@ class ItemMethods(Connection):
         return feeds.load(self._target, feed, is_file=is_file, replace=replace, force=force)
 
     def properties(self, items: Id | Iterable[Id]) -> dict[str, dict[str, Value]]:
-        """Each item's catalogue properties."""
-        self._target.index()
-        documents = catalogue.documents(self._target.catalogue, as_ids(items, "item"))
+        """Each item's catalogue properties. A variant also has those that only its product has."""
+        group_by = self._target.index().generation.manifest.training.group_by
+        return inherited_properties(self._own_properties, as_ids(items, "item"), group_by)
+
+    def _own_properties(self, items: Sequence[str]) -> dict[str, dict[str, Value]]:
+        documents = catalogue.documents(self._target.catalogue, items)
         return {item: catalogue.properties_in(document) for item, document in documents.items()}
 
     def _set_hidden(self, items: Sequence[str], hidden: bool) -> None:

@@ -1,7 +1,27 @@
 """What a variant takes from its product's own row in the catalogue."""
 
+from collections.abc import Callable, Sequence
+
+from indicator.core.vocabulary import Items
 from indicator.data.properties import AVAILABLE, EXPIRES, HIDDEN, Facets, tag
 from indicator.data.stock import flags_in, is_on_sale, roles_of
+from indicator.data.variants import products_of
+
+
+def inherited_properties(
+    read: Callable[[Sequence[str]], Items], items: Sequence[str], group_by: str | None
+) -> Items:
+    """The items' properties, with those that only their products have. `read` gives items' own.
+
+    >>> rows = {"shirt": {"brand": "acme", "size": "any"}, "shirt-s": {"parent": "shirt", "size": "s"}}
+    >>> inherited_properties(lambda ids: {item: rows[item] for item in ids}, ["shirt-s"], "parent")
+    {'shirt-s': {'brand': 'acme', 'size': 's', 'parent': 'shirt'}}
+    """
+    own = read(items)
+    if not group_by or not (products := products_of(own, group_by)):
+        return own
+    shared = read(list(set(products.values())))
+    return own | {variant: shared[product] | own[variant] for variant, product in products.items()}
 
 
 def inherited(own: Facets, product: Facets | None, group_by: str) -> Facets:

@@ -151,6 +151,21 @@ def test_what_is_said_of_a_product_reaches_its_variants(target):
     assert shop.history("ann") == {}
 
 
+def test_a_variant_shows_and_is_capped_by_its_products_properties(target, tmp_path):
+    shop = publish_variants(target)
+    shop.update_items([{"item": item, "brand": item[0], "size": "any"} for item in PRODUCTS])
+    options = {"k": 20, "max_per": {"brand": 1}, "properties": ["brand", "size"]}
+    hits = shop.recommend("u0", **options)
+    assert sorted(hit.properties["brand"] for hit in hits) == list("abcdef")
+    assert hits[0].properties == {"brand": "a", "size": "l"}
+    assert ids(shop.rank(["a1-s", "a2-s"], max_per={"brand": 1})) == ["a1-s"]
+    assert shop.properties("a1-s") == {"a1-s": {"parent": "a1", "brand": "a", "size": "s", "grams": 2}}
+
+    indicator.batch(target, None, tmp_path / "out.parquet", **options)
+    rows = pyarrow.parquet.read_table(tmp_path / "out.parquet").to_pylist()
+    assert [row["brand"] for row in rows if row["user"] == "u0"] == [hit.item[0] for hit in hits]
+
+
 def test_a_products_own_count_of_zero_takes_no_variant_off_sale(tmp_path):
     variants = [{"item": f"a{n}-S", "parent": f"a{n}", "stock": 4, "published": True} for n in (1, 2)]
     products = [{"item": f"a{n}", "parent": None, "stock": 0, "published": n == 1} for n in (1, 2)]
