@@ -9,8 +9,10 @@ from indicator.core.arguments import Id
 from indicator.serving.hits import Answer, Hit
 from indicator.serving.index import Index
 from indicator.serving.placements import Context, hits_for
+from indicator.serving.plan import check_actions
 from indicator.serving.request import BuyAgain, Rank, Recommend, Request, SearchBoost, Similar, Together
 from indicator.serving.search import parameters_of
+from indicator.targets.histories.log import recorded_actions
 
 
 class Recommender(ExperimentMethods, ItemMethods):
@@ -56,6 +58,7 @@ class Recommender(ExperimentMethods, ItemMethods):
         def on(index: Index) -> Answer:
             index = index.for_batch()
             generation = index.generation
+            check_actions(request, generation.manifest, lambda: recorded_actions(self._target.live))
             if user is None or not isinstance(request, Recommend):
                 stored = {} if user is None else self._history_of(index, user)
                 context = Context(index, stored, generation.manifest.query, self.properties)

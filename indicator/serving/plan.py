@@ -1,17 +1,21 @@
 """A request, resolved against one generation and its catalogue."""
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from indicator.data.actions import own_name
-from indicator.errors import IndicatorError, UnknownNameError
-from indicator.limits import MAX_HITS
+from indicator.data.actions import named_in, own_name, refuse_typos
+from indicator.errors import IndicatorError
+from indicator.limits import MAX_ACTIONS, MAX_HITS
 from indicator.model.manifest import Manifest
 from indicator.serving.index import Index
-from indicator.serving.request import Page
+from indicator.serving.request import Page, Request
 from indicator.serving.rules import Order, Rules, known_property, order_of, rules_of
 from indicator.settings import QuerySettings
+
+log = logging.getLogger(__name__)
 
 QUERY_SETTINGS = frozenset(QuerySettings.model_fields)
 RULES = frozenset(("where", "where_not", "boost"))
@@ -32,13 +36,27 @@ def changed(settings: QuerySettings, **changes: Any) -> QuerySettings:
     return found[1]
 
 
-def _own_weights(weights: Mapping[str, float], manifest: Manifest) -> dict[str, float]:
-    """Under the model's names. Any other may be a recorded action, unless it is a known one misspelled."""
-    own = {own_name(action, manifest.actions, manifest.primary): weight for action, weight in weights.items()}
-    for action in sorted(own.keys() - set(manifest.actions)):
-        if meant := [known for known in manifest.actions if sorted(known) == sorted(action)]:
-            raise UnknownNameError(f"The model has no action {action!r:.80}. Did you mean {meant[0]!r}?")
-    return own
+def check_actions(request: Request, manifest: Manifest, others: Callable[[], Sequence[str]]) -> None:
+    """Refuse a mistyped action in `weights` or `exclude_seen`, and warn of one that nobody has taken.
+
+    `others` reads the further actions that histories may have. Only a name that the model lacks needs it.
+    """
+    if request.model_fields_set.isdisjoint(("weights", "exclude_seen")):
+        return
+    options = dict(request)
+    named = {*(options.get("weights") or ()), *named_in(options.get("exclude_seen"))}
+    named.difference_update(options.get("history") or ())
+    own = {own_name(action, manifest.actions, manifest.primary) for action in named}
+    if unknown := own.difference(manifest.actions):
+        known = [*manifest.actions, *others()]
+        refuse_typos(unknown, known)
+        for action in sorted(unknown.difference(known)):
+            _warn_once(action, manifest.actions)
+
+
+@lru_cache(MAX_ACTIONS)
+def _warn_once(action: str, actions: tuple[str, ...]) -> None:
+    log.warning("The action %.80r is in no history, and the model has only: %s", action, ", ".join(actions))
 
 
 class Plan(NamedTuple):
@@ -64,7 +82,11 @@ class Plan(NamedTuple):
         if overridden := given & QUERY_SETTINGS:
             changes = {name: getattr(request, name) for name in overridden}
             if "weights" in changes:
-                changes["weights"] = _own_weights(changes["weights"], index.generation.manifest)
+                manifest = index.generation.manifest
+                changes["weights"] = {
+                    own_name(action, manifest.actions, manifest.primary): weight
+                    for action, weight in changes["weights"].items()
+                }
             settings = changed(settings, **changes)
         if (depth := request.offset + request.k) > MAX_HITS:
             raise IndicatorError(f"offset + k may be {MAX_HITS:,} at most, not {depth:,}.")

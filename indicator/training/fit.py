@@ -7,6 +7,7 @@ from scipy.sparse import csr_array, vstack
 
 from indicator.core.arrays import Floats, Ints
 from indicator.core.vocabulary import EPOCH, Items
+from indicator.data.actions import named_in, refuse_typos
 from indicator.errors import IndicatorError
 from indicator.model.manifest import Manifest, Summary
 from indicator.model.model import Model
@@ -41,6 +42,7 @@ def model_of(evidence: Evidence, settings: Settings) -> Model:
         raise IndicatorError(
             f"The config has a weight for {min(unknown)!r}; the log's actions are {actions}."
         )
+    refuse_typos(named_in(settings.query.exclude_seen), actions)
     signals = plain_signals(evidence) if training.plain else all_signals(evidence, training)
 
     stacked = signals.blocks[0] if len(actions) == 1 else vstack(signals.blocks, format="csr")

@@ -16,6 +16,7 @@ from indicator.core.vocabulary import Value
 from indicator.data.events import Events
 from indicator.data.histories import Histories
 from indicator.data.history import History
+from indicator.data.inheritance import inherited_properties
 from indicator.data.properties import AVAILABLE, Kind, each
 from indicator.data.replay import Replay
 from indicator.errors import IndicatorError
@@ -23,7 +24,7 @@ from indicator.reading.log import Source, read_log
 from indicator.reading.sources import refuse_to_overwrite
 from indicator.serving.memory.index import MemoryIndex
 from indicator.serving.pipeline import answered, query_chunks
-from indicator.serving.plan import Plan
+from indicator.serving.plan import Plan, check_actions
 from indicator.serving.request import Personal
 from indicator.serving.rules import known_property
 from indicator.settings import Config, Settings
@@ -31,6 +32,7 @@ from indicator.targets import catalogue
 from indicator.targets.experiment import EXPERIMENT, Experiment, enter, running
 from indicator.targets.histories.amendments import amended
 from indicator.targets.histories.everyone import stored_histories
+from indicator.targets.histories.log import recorded_actions
 from indicator.targets.target import PUBLISHER_TIMEOUT, Location, Target, open_target
 from indicator.workflows.tables import is_csv, write_tables
 
@@ -74,11 +76,14 @@ def batch(
         raise IndicatorError("batch does not take 'explain'. Ask recommend for one user's reasons.")
     opened = open_target(target, timeout=PUBLISHER_TIMEOUT)
     scorer = Scorer(opened, request)
+    manifest = scorer.index.generation.manifest
     if histories is None:
+        check_actions(request, manifest, lambda: recorded_actions(opened.live))
         return _write_stored(scorer, opened, path)
 
     refuse_to_overwrite(histories, path)
     events = amended(read_log(histories, Settings.of(config).input), opened)
+    check_actions(request, manifest, lambda: events.actions)
     for reason, rows in events.left_out.items():
         log.info("Left out %s rows: %s", f"{rows:,}", reason)
     return _write_logged(scorer, events, path)
@@ -113,6 +118,10 @@ class Scorer:
         return pa.table(columns, names=self.schema.names).cast(self.schema)
 
     def _properties(self, items: Sequence[str]) -> dict[str, dict[str, Value]]:
+        group_by = self.index.generation.manifest.training.group_by
+        return inherited_properties(self._own_properties, items, group_by)
+
+    def _own_properties(self, items: Sequence[str]) -> dict[str, dict[str, Value]]:
         return {item: catalogue.properties_in(self._documents.get(item, {})) for item in items}
 
 

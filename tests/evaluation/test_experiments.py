@@ -181,6 +181,7 @@ def test_one_runs_at_a_time_through_publishes_and_the_next_starts_empty(publishe
         ("[arms.b]\nrecnt = 5", r"\[arms.b\]: Unknown setting 'recnt'"),
         ("[arms.b]\nbest_sellers = true\ndecay = 1", "'decay' would do nothing"),
         ("[arms.b]\nweights = {like = 2}", "no action 'like'"),
+        ("[arms.b]\nexclude_seen = ['purchas']", "Did you mean 'purchase'"),
         ('[arms.b]\nbackfill = "price"', "price"),
         ("share = 0.5\n[arms.b]\nshare = 0.2", "add up to 0.7"),
         ("share = 0.5\n[arms.b]\nshare = 0.5\n[arms.c]", "leaves no users"),

@@ -165,6 +165,26 @@ def test_exclude_seen_may_name_actions(shop):
         ) == absent
 
 
+def test_an_action_that_is_recorded_passed_or_unlike_any_other_is_no_typo(target, caplog, tmp_path):
+    publish(target, shop_rows(actions=("purchase", "view")))
+    shop = client(target)
+    shop.record([("ann", "a0", "views"), ("ann", "a1", "wish")])
+    assert "a0" not in ids(shop.recommend("ann", k=100, exclude_seen="views"))
+    assert shop.recommend(history={"viewd": ["a0"]}, weights={"viewd": 0}) == shop.recommend()
+    assert not caplog.records
+    with pytest.raises(indicator.IndicatorError, match="Did you mean 'wish'"):
+        indicator.batch(target, out=tmp_path / "out.csv", weights={"whish": 2})
+    absent = f"review on {tmp_path.name}"  # a process warns once of each name
+    for _ in range(2):
+        assert shop.recommend("u1", weights={absent: 2}) == shop.recommend("u1")
+    assert caplog.text.count("is in no history") == 1
+
+
+def test_a_mistyped_action_in_the_config_stops_the_training(tmp_path):
+    with pytest.raises(indicator.IndicatorError, match="Did you mean 'view'"):
+        publish(tmp_path, ROWS, exclude_seen=["viev"])
+
+
 def test_whole_numbers_stand_for_their_digits(shop):
     assert shop.recommend(history=np.array([7])) == shop.recommend(history=["7"])
 
@@ -179,6 +199,9 @@ def test_whole_numbers_stand_for_their_digits(shop):
         ({"recent": "some"}, "'recent' cannot be 'some'"),
         ({"weights": {"view": -1}}, "'weights' cannot be"),
         ({"weights": {"veiw": 2}}, "no action 'veiw'"),
+        ({"weights": {"purchse": 2}}, "no action 'purchse'. Did you mean 'purchase'"),
+        ({"weights": {"views": 2}}, "no action 'views'"),
+        ({"exclude_seen": ["view", "cary"]}, "no action 'cary'. Did you mean 'cart'"),
         ({"history": [1.5]}, "text or a whole number"),
         ({"history": ["x" * 1_001]}, "1 to 1,000 characters"),
         ({"history": ["x"] * 100_001}, "100,000 item ids"),

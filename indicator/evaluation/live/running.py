@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from indicator.core.frozen import SettingsGroup
+from indicator.data.actions import named_in, refuse_typos
 from indicator.errors import IndicatorError
 from indicator.serving.index import Index
 from indicator.serving.rules import order_of
@@ -91,6 +92,7 @@ def _arm_settings(table: Mapping[str, Any], index: Index) -> ArmSettings:
     actions = index.generation.manifest.actions
     if unknown := arm.weights.keys() - set(actions):
         raise IndicatorError(f"the model has no action {min(unknown)!r:.80}. Its actions: {list(actions)}.")
+    refuse_typos(named_in(arm.exclude_seen), actions)
     order_of(index.kinds, arm.backfill)  # raises unless the catalogue has such a property
     return arm
 
