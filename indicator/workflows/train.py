@@ -19,7 +19,7 @@ from indicator.reading.sources import TableSource
 from indicator.settings import Config, Settings
 from indicator.targets import catalogue
 from indicator.targets.generations import publish_to
-from indicator.targets.histories.amendments import Amendments
+from indicator.targets.histories.amendments import Amendments, dated_ahead, extend_erasures
 from indicator.targets.histories.retention import expire
 from indicator.targets.histories.snapshot import encoded
 from indicator.targets.histories.stored import erasures
@@ -178,6 +178,8 @@ def _snapshot(target: Target, model: Model, logged: Shares) -> Callable[[Store],
     def fill(store: Store) -> None:
         # Read only now, so that a user who was forgotten during the training is never written.
         erased = Amendments(erasures(target.live), {}, {})
+        for ahead in logged.collect(dated_ahead) if erased else ():
+            extend_erasures(target.live, ahead)
 
         def rows(events: Events) -> Iterator[tuple[str, str]]:
             renamed = replace(events, actions=manifest.own_names(events.actions))

@@ -142,6 +142,10 @@ def test_histories_may_come_from_another_log(target):
     assert client(target).history("u0") == {}
 
 
+def days_later(days):
+    return patch("indicator.targets.histories.times.time_ns", lambda: time.time_ns() + days * DAY * 10**9)
+
+
 def times_of(shop, user):
     return shop._history_of(shop._target.index(), user).get("purchase", {})
 
@@ -252,8 +256,26 @@ def test_an_erasure_covers_events_that_are_dated_ahead_and_later_ones_count(targ
     shop.record("early", "b0")
     in_sydney = [("early", "a2", present + 10 * hour, "purchase")]
     later = [("early", "b1", present + 2 * DAY, "purchase")]
-    publish(target, ROWS + ahead + in_sydney + later)
-    assert shop.history("early") == {"purchase": ["b0", "b1"]}
+    with days_later(2):
+        publish(target, ROWS + ahead + in_sydney + later)
+        assert shop.history("early") == {"purchase": ["b0", "b1"]}
+
+
+def test_a_stray_date_does_not_bring_a_forgotten_user_back_when_its_day_comes(target):
+    def log_after(days):
+        others = [
+            (f"day{day}-{n}", "c0", present + day * DAY, "purchase") for day in range(-9, days) for n in "ab"
+        ]
+        return [*ROWS, *others, ("gone", "a0", present + 30 * DAY, "purchase")]
+
+    present = int(time.time())
+    assert publish(target, log_after(0)).manifest.summary.left_out == {"stray date": 1}
+    shop = client(target)
+    shop.forget("gone")
+    for days in 27, 33:
+        with days_later(days):
+            publish(target, log_after(days))
+            assert shop.history("gone") == {}
 
 
 @given(

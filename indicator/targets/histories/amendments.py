@@ -1,5 +1,6 @@
 """A target's erasures, merges and retractions, applied to a whole log."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
@@ -10,10 +11,10 @@ import pyarrow.compute as pc
 
 from indicator.core.arrays import Ints, Mask
 from indicator.data.events import Events
-from indicator.targets.histories.keys import AMENDED, user_key
+from indicator.targets.histories.keys import AMENDED, ERASED, user_key
 from indicator.targets.histories.stored import erasures
-from indicator.targets.histories.times import IMPOSSIBLY_FAR, Cutoff, now
-from indicator.targets.store import Store
+from indicator.targets.histories.times import ZONE_SLACK, Cutoff, now
+from indicator.targets.store import Document, Store
 
 if TYPE_CHECKING:
     from indicator.targets.target import Target
@@ -30,6 +31,25 @@ def merges(live: Store) -> dict[str, str]:
     """Visitor -> customer."""
     notes = (stored.document for stored in live.scan(AMENDED))
     return {visitor: note["id"] for note in notes for visitor in note.get("visitors", {}).values()}
+
+
+def dated_ahead(events: Events) -> dict[str, set[int]]:
+    """By user key: the times that cannot have come yet, in any time zone."""
+    places = np.flatnonzero(events.time > now() + ZONE_SLACK)
+    found = defaultdict(set)
+    for user, time in zip(events.users.take(events.user[places]), events.time[places].tolist(), strict=True):
+        found[user_key(user.as_py())].add(time)
+    return found
+
+
+def extend_erasures(live: Store, ahead: Mapping[str, set[int]]) -> None:
+    """Note these times for the users who are forgotten, or their events would count once their day comes."""
+
+    def edit(key: str, note: Document) -> Document:
+        return note and note | {"ahead": sorted({*note.get("ahead", ()), *ahead[key.removeprefix(ERASED)]})}
+
+    if forgotten := live.get([ERASED + key for key in ahead]):
+        live.change(list(forgotten), edit)
 
 
 @dataclass(frozen=True)
@@ -111,7 +131,7 @@ def _without(events: Events, places: Ints, codes: Ints, cutoffs: Mapping[int, Cu
     ordered = sorted(cutoffs)
     until = np.array([cutoffs[code].until for code in ordered])[np.searchsorted(ordered, codes)]
     time = events.time[places]
-    is_gone: Mask = (time <= until) | (time > now() + IMPOSSIBLY_FAR)
+    is_gone: Mask = (time <= until) | (time > now() + ZONE_SLACK)
     for one in np.flatnonzero(np.isin(time, [t for cutoff in cutoffs.values() for t in cutoff.ahead])):
         is_gone[one] = cutoffs[int(codes[one])].covers(int(time[one]))
     keep = np.ones(len(events), bool)

@@ -14,7 +14,6 @@ CLOCK_SLACK = 30 * 60 * SECOND
 """How far apart a log and `record` may date one event."""
 ZONE_SLACK = 15 * 3_600 * SECOND
 """How far ahead a log's times lie if they are a wall clock's, read as UTC."""
-IMPOSSIBLY_FAR = 365 * DAY
 MOST_ITEMS = MAX_STORED_ITEMS + MAX_REQUEST_IDS
 """Items that share a time have no oldest, so a history may pass its bound by one call's worth of them."""
 MOST_REPEATS = 1_000
@@ -30,7 +29,7 @@ class Cutoff(NamedTuple):
 
     until: int
     ahead: Sequence[int]
-    """The times of events that were already known then, though dated later."""
+    """The times of events that were seen in a log while their date still lay in the future."""
 
     @classmethod
     def of(cls, stored: Document) -> Self:
@@ -38,7 +37,7 @@ class Cutoff(NamedTuple):
         return cls(stored.get("until") or stored["time"], stored.get("ahead", ()))
 
     def covers(self, time: int) -> bool:
-        return time <= self.until or time in self.ahead or time > now() + IMPOSSIBLY_FAR
+        return time <= self.until or time in self.ahead or time > now() + ZONE_SLACK
 
     def joined(self, stored: Document | None) -> Document:
         """A document that covers all that either does."""
