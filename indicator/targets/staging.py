@@ -50,13 +50,29 @@ def stage(
         coming = coming | availability.launch_in(row)
         if coming.get("derived"):
             coming = _derived_again(coming, roles)
-        if coming == present:
-            return document
-        return document | {STAGED: document.get(STAGED, {}) | {generation: coming}}
+        return _with_staged(document, generation, coming)
 
     confirm_lock()
     store.change([STAGED], lambda _, staged: staged | {generation: kinds})
     _change_in_steps(store, [ITEM + item for item in items], add_next, confirm_lock)
+
+
+def stage_whole(
+    store: Store,
+    generation: str,
+    documents: Mapping[str, Document],
+    kinds: Mapping[str, Kind],
+    confirm_lock: Callable[[], None],
+) -> None:
+    """Stage these items' documents as the whole catalogue, so every other item's becomes empty."""
+
+    def add_next(key: str, document: Document) -> Document:
+        return _with_staged(document, generation, documents.get(key.removeprefix(ITEM), {}))
+
+    confirm_lock()
+    store.change([STAGED], lambda _, staged: staged | {generation: kinds})
+    keys = {ITEM + item for item in documents} | {stored.key for stored in store.scan(ITEM)}
+    _change_in_steps(store, sorted(keys), add_next, confirm_lock)
 
 
 def settle(store: Store, serving: str | None, confirm_lock: Callable[[], None]) -> None:
@@ -74,6 +90,12 @@ def settle(store: Store, serving: str | None, confirm_lock: Callable[[], None]) 
     confirm_lock()
     store.change([KINDS], lambda _, known: known | staged.get(serving or "", {}))
     store.change([STAGED], lambda _, latest: without(latest, *staged))
+
+
+def _with_staged(document: Document, generation: str, coming: Document) -> Document:
+    if coming == without(document, STAGED):
+        return document
+    return document | {STAGED: document.get(STAGED, {}) | {generation: coming}}
 
 
 def _relisted(document: Document, listed: Document, kinds: Mapping[str, Kind]) -> Document:

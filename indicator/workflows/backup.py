@@ -14,7 +14,7 @@ from indicator.core.output import replacing
 from indicator.errors import DamagedError, IndicatorError, NoModelError, StaleError, UnavailableError
 from indicator.model.manifest import Generation
 from indicator.settings import Config, Settings
-from indicator.targets import catalogue, preparing
+from indicator.targets import catalogue, preparing, staging
 from indicator.targets.folder.files import flush
 from indicator.targets.folder.target import MARKER, FolderTarget
 from indicator.targets.generations import kept_names, publishing, switch
@@ -104,22 +104,24 @@ def _copy_out(source: Target, copy: FolderTarget) -> Generation | None:
 def _copy_in(
     source: Target, generations: list[Generation], target: Target, confirm_lock: Callable[[], None]
 ) -> Generation:
-    """The catalogue comes before the generations, which on Solr hold a copy of it."""
-    log.info("Restoring the recorded events and the catalogue")
-    confirm_lock()
-    _replace(target.live, source.live)
-    apply_erasures(target.live)
-    confirm_lock()
-    _replace(target.catalogue, source.catalogue)
+    """The long steps come first, and change nothing that serves. One switch brings model and catalogue."""
     # Clients load a generation afresh only if its name is new.
     is_renamed = bool(target.names())
+    kinds = catalogue.kinds(source.catalogue)
+    documents = {item: document for item, document, _ in catalogue.changes(source.catalogue)}
     previous = None
     for generation in generations:
         name = Generation.new(generation.manifest, None).name if is_renamed else generation.name
         restored = generation.model_copy(update={"name": name, "previous": previous})
+        staging.stage_whole(target.catalogue, name, documents, kinds, confirm_lock)
         _copy_generation(source, generation, target, restored)
         previous = name
+    log.info("Restoring the recorded events")
+    confirm_lock()
+    _replace(target.live, source.live)
+    apply_erasures(target.live)
     switch(target, restored, confirm_lock)
+    target.catalogue.change([catalogue.KINDS], lambda *_: kinds)
     return restored
 
 

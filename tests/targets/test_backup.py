@@ -70,6 +70,34 @@ def test_a_target_is_replaced_only_when_asked_and_later_erasures_hold(target, tm
     assert ids(shop.recommend("new", k=70)) == before["lists"][-1]
 
 
+def test_a_forced_restore_that_cannot_write_its_model_changes_nothing(target, tmp_path, monkeypatch):
+    busy_shop(tmp_path / "other")
+    indicator.backup(tmp_path / "other", tmp_path / "shop.zip")
+    publish(
+        target, shop_rows(seed=2), pa.table({"item": ["a1", "b1"], "price": [70, 80], "size": ["s", "m"]})
+    )
+    client(target).record("new", "c0")
+    before, kind = everything(target), type(open_target(target))
+    write = kind.write
+
+    def out_of_room(opened, generation, *rest):
+        write(opened, generation, *rest)
+        assert everything(target) == before
+        if generation.previous:
+            raise indicator.IndicatorError("No space left")
+
+    with monkeypatch.context() as patched, pytest.raises(indicator.IndicatorError, match="No space"):
+        patched.setattr(kind, "write", out_of_room)
+        indicator.restore(tmp_path / "shop.zip", target, force=True)
+    assert everything(target) == before
+
+    indicator.restore(tmp_path / "shop.zip", target, force=True)
+    assert indicator.status(target).properties == {"price": "number"}
+    for step in lambda _: None, indicator.rollback:
+        step(target), step(tmp_path / "other")
+        assert everything(target) == everything(tmp_path / "other")
+
+
 @pytest.mark.parametrize("file", ["live.sqlite", "catalogue.sqlite"])
 def test_a_backup_mends_a_folder_that_lost_a_store(tmp_path, file):
     target = tmp_path / "shop"
