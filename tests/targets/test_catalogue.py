@@ -1,12 +1,12 @@
-import os
 import time
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
 import pytest
-from shops import START, client, ids, publish, shop_rows
+from shops import client, ids, publish, shop_rows
 
 import indicator
+from indicator.targets.folder.sqlite import COARSEST_FILE_TIME
 from indicator.targets.solr.admin import Admin
 from indicator.targets.target import open_target
 
@@ -103,7 +103,7 @@ def test_a_change_made_while_a_publish_is_under_way_holds(target, monkeypatch, s
 
 def test_a_change_to_a_folder_that_has_long_been_still_is_seen_at_once(tmp_path):
     publish(tmp_path, shop_rows())
-    os.utime(tmp_path / "catalogue.sqlite", (START, START))
+    time.sleep(COARSEST_FILE_TIME)
     shop = client(tmp_path)
     first, second, third = ids(shop.recommend("u0", k=3))
     assert ids(shop.recommend("u0", k=1)) == [first]

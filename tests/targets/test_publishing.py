@@ -1,4 +1,5 @@
 import re
+import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -225,3 +226,18 @@ def test_hiding_and_forgetting_hold_at_once_through_publishes_and_rollbacks(targ
             shop.forget(user := next(users))
             assert shop.history(user) == {}
         switching.result()
+
+
+@pytest.mark.parametrize("edits", [["b0"], ["b0", "b1"]])
+def test_a_client_follows_a_folder_that_is_overwritten_by_a_copy_of_the_same_generation(tmp_path, edits):
+    folder, copy = tmp_path / "shop", tmp_path / "copy"
+    publish(folder, shop_rows())
+    shutil.copytree(folder, copy)
+    shop, other = client(folder), client(copy)
+    shop.hide("a0")
+    shop.record("ann", "c0")
+    other.hide(edits)
+    other.record("ann", "d0")
+    assert shop.recommend("ann", k=100) != other.recommend("ann", k=100)
+    shutil.copytree(copy, folder, dirs_exist_ok=True)
+    assert shop.recommend("ann", k=100) == other.recommend("ann", k=100)

@@ -36,6 +36,10 @@ class State(NamedTuple):
     """0 if there is no file."""
     version: int
     """That of the latest change."""
+    written: float = 0.0
+    """When the file last changed. A copy over it may keep its inode and version."""
+    is_settled: bool = False
+    """Whether any later change would give the file another time."""
 
 
 class SqliteStore:
@@ -51,7 +55,7 @@ class SqliteStore:
         self._reading_turn = fork_safe_lock()
         self._connections: dict[bool, sqlite3.Connection] = {}
         self._process = os.getpid()
-        self._settled: tuple[float | None, State] = None, State(0, 0)
+        self._state = State(0, 0)
 
     def create(self) -> None:
         with self._turn:
@@ -139,13 +143,14 @@ class SqliteStore:
             status = self._path.stat()
         except OSError:
             return State(0, 0)
-        known_at, state = self._settled
-        if status.st_mtime != known_at or status.st_ino != state.inode:
+        # A copy may keep its source's st_mtime, and on Windows st_ctime is the time of creation.
+        state, written = self._state, max(status.st_mtime, status.st_ctime)
+        if not state.is_settled or written != state.written or status.st_ino != state.inode:
             if status.st_ino != state.inode:
                 self.close()
-            is_settled = time.time() - status.st_mtime > COARSEST_FILE_TIME
-            state = State(status.st_ino, self._select("SELECT max(version) FROM documents")[0][0] or 0)
-            self._settled = status.st_mtime if is_settled else None, state
+            is_settled = time.time() - written > COARSEST_FILE_TIME
+            version = self._select("SELECT max(version) FROM documents")[0][0] or 0
+            state = self._state = State(status.st_ino, version, written, is_settled)
         return state
 
     def _get(self, keys: Sequence[str], select: Callable[..., Iterable[Any]]) -> dict[str, Document]:

@@ -41,6 +41,7 @@ class FolderTarget:
         self._snapshot = lru_cache(2)(lambda name: SqliteStore(self._generations / name / files.HISTORIES))
         self._loading = fork_safe_lock()
         self._seen = State(0, 0)
+        self._identity = 0, 0.0
         self._loaded: tuple[MemoryIndex, State] | None = None
         self._offered: tuple[str, frozenset[str]] = "", frozenset()
         self._is_prepared = False
@@ -129,7 +130,7 @@ class FolderTarget:
         lock = filelock.FileLock(self._folder / "publisher.lock", blocking=False)
         with self._reported():
             self._folder.mkdir(parents=True, exist_ok=True)
-            (self._folder / MARKER).touch()
+            (self._folder / MARKER).open("ab").close()  # touch would change its time
             try:
                 lock.acquire()
             except filelock.Timeout:
@@ -168,13 +169,22 @@ class FolderTarget:
         if self.catalogue.state() != self._seen:
             with self._loading:
                 state = self.catalogue.state()
-                if state.inode != self._seen.inode or state.version < self._seen.version:
+                identity = state.inode, self._marked_at()
+                if identity != self._identity or state.version < self._seen.version:
                     self.live.close()
                     self.catalogue.close()
                     self._snapshot.cache_clear()
                     self._loaded, self._is_prepared = None, False
-                self._seen = state
+                self._seen, self._identity = state, identity
         return self._seen
+
+    def _marked_at(self) -> float:
+        """The marker is written only when a folder is created, migrated, or overwritten by a copy."""
+        try:
+            status = (self._folder / MARKER).stat()
+        except OSError:
+            return 0.0
+        return max(status.st_mtime, status.st_ctime)
 
     def _create_stores(self, replace_lost: bool) -> None:
         """Only a new target gets new stores: in place of lost ones, they would bring erased users back."""
