@@ -37,12 +37,12 @@ START = 1_735_689_600_000_000
 """2025-01-01, in microseconds."""
 
 
-class Shop(NamedTuple):
+class SyntheticShop(NamedTuple):
     events: pa.Table
     items: pa.Table
 
 
-def synthetic_shop(*, users: int = 2_000, drift: float = 0.12, seed: int = 0) -> Shop:
+def synthetic_shop(*, users: int = 2_000, drift: float = 0.12, seed: int = 0) -> SyntheticShop:
     """A year of purchases. Before each, the customer moves to another department with probability `drift`.
 
     Three purchases in ten are from any department, so one item says little about a customer.
@@ -78,10 +78,10 @@ def synthetic_shop(*, users: int = 2_000, drift: float = 0.12, seed: int = 0) ->
         "category": [department for department, _ in catalogue],
         "price": np.round(random.lognormal(2.8, 0.6, len(ids)), 2),
     }
-    return Shop(pa.table(events).sort_by("time"), pa.table(items))
+    return SyntheticShop(pa.table(events).sort_by("time"), pa.table(items))
 
 
-def with_guests(shop: Shop, *, orders: int = 3_000, seed: int = 0) -> pa.Table:
+def with_guests(shop: SyntheticShop, *, orders: int = 3_000, seed: int = 0) -> pa.Table:
     """The shop's log with orders, and guests too. A guest takes an item and its department's next product.
 
     Only `together` learns from guests.

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pyarrow.csv
 
 from indicator.core.output import replacing
-from indicator.demo.shop import Shop, synthetic_shop, with_guests
+from indicator.demo.shop import SyntheticShop, synthetic_shop, with_guests
 from indicator.recommender import Recommender
 from indicator.serving.hits import Hit
 from indicator.targets.solr import local
@@ -24,7 +24,7 @@ class Stop(NamedTuple):
     hits: list[Hit]
 
 
-def written_shop(folder: Path) -> Shop:
+def written_shop(folder: Path) -> SyntheticShop:
     """The shop, also as orders.csv and items.csv. Files of those names that are there already stay."""
     shop = synthetic_shop()
     shop = shop._replace(events=with_guests(shop))

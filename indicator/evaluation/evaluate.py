@@ -16,7 +16,7 @@ from indicator.data.cases import ProtocolName
 from indicator.data.events import Events
 from indicator.evaluation.finding import USUAL_WINDOW, finding_of
 from indicator.evaluation.intervals import FEWEST_USERS
-from indicator.evaluation.preparing import Shop, require_users
+from indicator.evaluation.preparing import Dataset, require_users
 from indicator.evaluation.report import write_report
 from indicator.evaluation.results import Example, Report
 from indicator.evaluation.served import scratch_target, serving
@@ -53,10 +53,10 @@ def evaluate(
     """
     settings = Settings.for_job("evaluate", ("input", "training", "query", "evaluation"), config, options)
     target = scratch_target(solr, settings.solr) if solr else None
-    shop, sampling = Shop.read(events, items, settings), settings.evaluation
-    split = split_of(shop.events, sampling.split, sampling.share, shop.primary)
-    log.info("Training on %s of %s events", f"{np.count_nonzero(~split.held):,}", f"{len(shop.events):,}")
-    models = _models(shop, split)
+    dataset, sampling = Dataset.read(events, items, settings), settings.evaluation
+    split = split_of(dataset.events, sampling.split, sampling.share, dataset.primary)
+    log.info("Training on %s of %s events", f"{np.count_nonzero(~split.held):,}", f"{len(dataset.events):,}")
+    models = _models(dataset, split)
     model = models.main.model
 
     protocols: list[ProtocolName] = ["holdout"] if sampling.split == "value" else ["holdout", "replay"]
@@ -73,7 +73,7 @@ def evaluate(
         finding=finding,
         notes=list(_notes(split, settings, model, bool(solr))),
         rows=rows,
-        examples=list(_examples(runs[0], shop, short)),
+        examples=list(_examples(runs[0], dataset, short)),
         cluster_sizes=np.bincount(model.cluster[model.offered]).tolist() if is_clustered else [],
         settings=settings.but(query=settings.served_query),
     )
@@ -82,9 +82,9 @@ def evaluate(
     return report
 
 
-def _models(shop: Shop, split: Split) -> Models:
-    main = shop.trained(split.training)
-    unclustered = shop.settings.but(training=shop.settings.training.without("clusters"))
+def _models(dataset: Dataset, split: Split) -> Models:
+    main = dataset.trained(split.training)
+    unclustered = dataset.settings.but(training=dataset.settings.training.without("clusters"))
 
     def sum_alone(part: Events, settings: Settings) -> MemoryIndex:
         return MemoryIndex(model_of(Evidence(LocalEngine(part), settings.training, quiet=True), settings))
@@ -96,7 +96,7 @@ def _models(shop: Shop, split: Split) -> Models:
     )
     by_window = {
         name: main if len(part) == len(split.training) else sum_alone(part, unclustered)
-        for name, part in _training_windows(split, shop.primary)
+        for name, part in _training_windows(split, dataset.primary)
     }
     return Models(main, plain, by_window)
 
@@ -145,15 +145,15 @@ def _notes(split: Split, settings: Settings, model: Model, through_solr: bool) -
         yield 'The lists of the arm "model" on all history, and of the cluster table, came from Solr.'
 
 
-def _examples(run: Tables, shop: Shop, recent: int) -> Iterator[Example]:
+def _examples(run: Tables, dataset: Dataset, recent: int) -> Iterator[Example]:
     """Users with more than `recent` items, drawn by chance and not by their results."""
-    cases, events = run.cases, shop.events
+    cases, events = run.cases, dataset.events
 
     def title(item: int) -> str:
         name = events.items[item].as_py()
-        return str(shop.catalogue.get(name, {}).get("title", name))
+        return str(dataset.catalogue.get(name, {}).get("title", name))
 
-    bought = cases.histories.items_of([shop.primary])
+    bought = cases.histories.items_of([dataset.primary])
     longer = np.flatnonzero(bought.lengths > recent)
     for row in np.random.default_rng(0).permutation(longer)[:EXAMPLES]:
         case = cases.take(np.array([row]))

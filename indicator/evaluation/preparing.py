@@ -24,7 +24,7 @@ from indicator.training.placements.variants import numbered_products, products_i
 
 
 @dataclass(frozen=True)
-class Shop:
+class Dataset:
     """A log and its catalogue, numbered as every model that is trained on a part of the log will be."""
 
     events: Events

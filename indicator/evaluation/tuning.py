@@ -18,7 +18,7 @@ from indicator.core.output import for_terminal, write_text
 from indicator.data.cases import Cases, ProtocolName
 from indicator.errors import IndicatorError
 from indicator.evaluation.intervals import estimate
-from indicator.evaluation.preparing import Shop, require_users
+from indicator.evaluation.preparing import Dataset, require_users
 from indicator.evaluation.scoring import Arm, run
 from indicator.evaluation.splits import Split, allows_repeats, split_in_time
 from indicator.evaluation.tables import WINDOWS
@@ -94,11 +94,11 @@ def tune(
     if out is not None:
         refuse_to_overwrite(events, out)
     settings = Settings.for_job("tune", ("input", "training", "query", "evaluation"), config, options)
-    shop, start = Shop.read(events, items, settings), settings.served_query
-    protocol = protocol or _protocol_for(shop)
-    search = _Search(list(_folds(shop, protocol)), start, settings.evaluation.k)
+    dataset, start = Dataset.read(events, items, settings), settings.served_query
+    protocol = protocol or _protocol_for(dataset)
+    search = _Search(list(_folds(dataset, protocol)), start, settings.evaluation.k)
     for _ in range(ROUNDS):
-        moved = [search.turn(knob) for knob in _knobs(shop)]
+        moved = [search.turn(knob) for knob in _knobs(dataset)]
         if not any(moved):
             break
     chosen = search.best if search.is_sure() else start
@@ -167,22 +167,22 @@ class _Search:
         return self._tried[key]
 
 
-def _protocol_for(shop: Shop) -> ProtocolName:
-    split = split_in_time(shop.events, shop.settings.evaluation.share)
-    returning, active = (len(np.unique(_cases(shop, split, one).user)) for one in ("holdout", "replay"))
+def _protocol_for(dataset: Dataset) -> ProtocolName:
+    split = split_in_time(dataset.events, dataset.settings.evaluation.share)
+    returning, active = (len(np.unique(_cases(dataset, split, one).user)) for one in ("holdout", "replay"))
     return "replay" if returning < SESSION_RETURNS * active else "holdout"
 
 
-def _folds(shop: Shop, protocol: ProtocolName) -> Iterator[Fold]:
+def _folds(dataset: Dataset, protocol: ProtocolName) -> Iterator[Fold]:
     """The latest share of the log, then the share before it, until there are enough users."""
-    events, users = shop.events, 0
+    events, users = dataset.events, 0
     for number in range(MOST_FOLDS):
         try:
-            split = split_in_time(events, shop.settings.evaluation.share)
-            cases = _cases(shop, split, protocol)
+            split = split_in_time(events, dataset.settings.evaluation.share)
+            cases = _cases(dataset, split, protocol)
             require_users(cases)
             log.info("Training on %s events", f"{len(split.training):,}")
-            index = shop.trained(split.training)
+            index = dataset.trained(split.training)
         except IndicatorError:
             if number:
                 return
@@ -194,19 +194,19 @@ def _folds(shop: Shop, protocol: ProtocolName) -> Iterator[Fold]:
             return
 
 
-def _cases(shop: Shop, split: Split, protocol: ProtocolName) -> Cases:
-    repeats = allows_repeats(shop.settings.query, shop.primary)
-    cases = split.cases(shop.primary, protocol, shop.settings.evaluation, repeats=repeats)
+def _cases(dataset: Dataset, split: Split, protocol: ProtocolName) -> Cases:
+    repeats = allows_repeats(dataset.settings.query, dataset.primary)
+    cases = split.cases(dataset.primary, protocol, dataset.settings.evaluation, repeats=repeats)
     return cases.where(cases.lengths > 0)
 
 
-def _knobs(shop: Shop) -> Iterator[Knob]:
-    for action in shop.events.actions:
-        if action != shop.primary:
+def _knobs(dataset: Dataset) -> Iterator[Knob]:
+    for action in dataset.events.actions:
+        if action != dataset.primary:
             yield Knob("weights", WEIGHTS, action)
     yield Knob("decay", DECAYS)
     yield Knob("recent", WINDOWS)
-    if shop.events.timed and shop.settings.query.backfill != "none":
+    if dataset.events.timed and dataset.settings.query.backfill != "none":
         yield Knob("backfill", ("popular", "trending"))
 
 

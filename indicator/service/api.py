@@ -12,7 +12,7 @@ from starlette.types import Receive
 
 from indicator.core.waiting import MUST_NOT_WAIT, WouldWaitError
 from indicator.service.access import Headers
-from indicator.service.calls import Call, Outcome
+from indicator.service.calls import Call, CallResult
 from indicator.service.pools import Pool
 from indicator.service.refusals import Refusal, overloaded
 from indicator.service.shop import Shop
@@ -38,7 +38,7 @@ class Api:
         self._held_bytes = 0
         self._lists_this_turn = 0
 
-    async def outcome(self, call: Call, headers: Headers, receive: Receive) -> Outcome:
+    async def result(self, call: Call, headers: Headers, receive: Receive) -> CallResult:
         if headers.get(b"content-type", b"").partition(b";")[0].strip().lower() not in JSON_TYPES:
             raise Refusal(415, "Send the body with Content-Type: application/json.")
         if int(headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
@@ -50,8 +50,8 @@ class Api:
             options = _options(body)
             if len(body) > SMALL_BODY_BYTES or _depth(options) > SMALL_LIST:
                 pool = self._large_writes if call.writes else self._large_reads
-            elif outcome := self._on_the_loop(call, options):
-                return outcome
+            elif result := self._on_the_loop(call, options):
+                return result
             else:
                 pool = self._writes if call.writes else self._reads
             return await pool.run(lambda: call.run(self._shop, call.body.of(options)))
@@ -78,7 +78,7 @@ class Api:
         except TimeoutError:
             raise Refusal(408, f"The body did not arrive within {BODY_SECONDS} seconds.") from None
 
-    def _on_the_loop(self, call: Call, options: dict[str, Any]) -> Outcome | None:
+    def _on_the_loop(self, call: Call, options: dict[str, Any]) -> CallResult | None:
         """None if the call needs a thread. Reasons do, as their cost grows with hits times history."""
         if not (self._shop.is_local and call.is_placement) or options.get("explain"):
             return None

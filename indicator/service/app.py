@@ -22,7 +22,7 @@ from starlette.types import Receive, Scope, Send
 from indicator.service import openapi
 from indicator.service.access import Access
 from indicator.service.api import Api
-from indicator.service.calls import CALLS, Outcome
+from indicator.service.calls import CALLS, CallResult
 from indicator.service.console.pages import Console
 from indicator.service.health import Health
 from indicator.service.metrics import Metrics
@@ -67,14 +67,14 @@ class Service:
             if scope["method"] != "POST":
                 raise Refusal(405, f"{path} takes POST, with a JSON body.", {"Allow": "POST"})
             self._access.check_call(headers, call.needs_write_key)
-            outcome = await self._api.outcome(call, headers, receive)
-            reply = orjson.dumps(outcome.reply)
+            result = await self._api.result(call, headers, receive)
+            reply = orjson.dumps(result.reply)
         except Exception as error:
             refusal = refusal_for(error)
-            self._metrics.count(path, refusal.status, time.perf_counter() - started, Outcome(None))
+            self._metrics.count(path, refusal.status, time.perf_counter() - started, CallResult(None))
             await refusal.response()(scope, receive, send)
             return
-        self._metrics.count(path, 200, time.perf_counter() - started, outcome)
+        self._metrics.count(path, 200, time.perf_counter() - started, result)
         sent = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(reply))]
         await send({"type": "http.response.start", "status": 200, "headers": sent})
         await send({"type": "http.response.body", "body": reply})

@@ -83,7 +83,7 @@ class History(Options):
     user: User
 
 
-class Arm(Options):
+class ArmOfUser(Options):
     """The user's arm of the running experiment. Asking enters nobody."""
 
     user: User

@@ -20,7 +20,7 @@ from indicator.serving.search import parameters_of
 from indicator.targets.feeds import FeedResult
 
 
-class Outcome(NamedTuple):
+class CallResult(NamedTuple):
     """A reply, and what the metrics count of it."""
 
     reply: Any
@@ -31,7 +31,7 @@ class Outcome(NamedTuple):
 
 class Call(NamedTuple):
     body: type[Options]
-    run: Callable[[Recommender, Any], Outcome]
+    run: Callable[[Recommender, Any], CallResult]
     reply: Any
     """The type that describes the reply's JSON."""
     is_placement: bool = False
@@ -39,29 +39,29 @@ class Call(NamedTuple):
     writes: bool = False
 
 
-def _list(shop: Recommender, request: Request) -> Outcome:
+def _list(shop: Recommender, request: Request) -> CallResult:
     hits, generation, arm = shop.answer(request)
     reply = {"hits": [hit.as_json() for hit in hits], "generation": generation, "arm": arm}
-    return Outcome(reply, len(hits), [hit.source for hit in hits].count("backfill"))
+    return CallResult(reply, len(hits), [hit.source for hit in hits].count("backfill"))
 
 
-def _search_boost(shop: Recommender, request: SearchBoost) -> Outcome:
-    return Outcome(parameters_of(request, shop.answer(request).hits))
+def _search_boost(shop: Recommender, request: SearchBoost) -> CallResult:
+    return CallResult(parameters_of(request, shop.answer(request).hits))
 
 
-def _properties(shop: Recommender, body: bodies.Properties) -> Outcome:
-    return Outcome(shop.properties(body.items))
+def _properties(shop: Recommender, body: bodies.Properties) -> CallResult:
+    return CallResult(shop.properties(body.items))
 
 
-def _arm(shop: Recommender, body: bodies.Arm) -> Outcome:
-    return Outcome({"arm": shop.arm(body.user)})
+def _arm(shop: Recommender, body: bodies.ArmOfUser) -> CallResult:
+    return CallResult({"arm": shop.arm(body.user)})
 
 
-def _history(shop: Recommender, body: bodies.History) -> Outcome:
-    return Outcome(shop.history(body.user))
+def _history(shop: Recommender, body: bodies.History) -> CallResult:
+    return CallResult(shop.history(body.user))
 
 
-def _record(shop: Recommender, body: bodies.Record) -> Outcome:
+def _record(shop: Recommender, body: bodies.Record) -> CallResult:
     details = {name: getattr(body, name) for name in bodies.EventDetails.model_fields}
     if body.events is not None and body.user is None and body.item is None:
         shop.record(map(vars, body.events), **details)
@@ -71,45 +71,45 @@ def _record(shop: Recommender, body: bodies.Record) -> Outcome:
         count = len(body.item)
     else:
         raise IndicatorError("record takes 'events', or else a 'user' and an 'item'.")
-    return Outcome({"recorded": count}, events=count)
+    return CallResult({"recorded": count}, events=count)
 
 
-def _retract(shop: Recommender, body: bodies.Retract) -> Outcome:
+def _retract(shop: Recommender, body: bodies.Retract) -> CallResult:
     shop.retract(body.user, body.item)
-    return Outcome({})
+    return CallResult({})
 
 
-def _merge(shop: Recommender, body: bodies.Merge) -> Outcome:
+def _merge(shop: Recommender, body: bodies.Merge) -> CallResult:
     shop.merge(body.visitor, into=body.into)
-    return Outcome({})
+    return CallResult({})
 
 
-def _forget(shop: Recommender, body: bodies.Forget) -> Outcome:
-    return Outcome({"known": shop.forget(body.user)})
+def _forget(shop: Recommender, body: bodies.Forget) -> CallResult:
+    return CallResult({"known": shop.forget(body.user)})
 
 
-def _hide(shop: Recommender, body: bodies.Hide) -> Outcome:
+def _hide(shop: Recommender, body: bodies.Hide) -> CallResult:
     shop.hide(body.item)
-    return Outcome({})
+    return CallResult({})
 
 
-def _show(shop: Recommender, body: bodies.Show) -> Outcome:
+def _show(shop: Recommender, body: bodies.Show) -> CallResult:
     shop.show(body.item)
-    return Outcome({})
+    return CallResult({})
 
 
-def _update_item(shop: Recommender, body: bodies.UpdateItem) -> Outcome:
+def _update_item(shop: Recommender, body: bodies.UpdateItem) -> CallResult:
     shop.update_item(body.item, create=body.create, **body.model_extra or {})
-    return Outcome({})
+    return CallResult({})
 
 
-def _update_items(shop: Recommender, body: bodies.UpdateItems) -> Outcome:
+def _update_items(shop: Recommender, body: bodies.UpdateItems) -> CallResult:
     result = shop.update_items(map(dict, body.items), replace=body.replace, force=body.force)
-    return Outcome(result.model_dump())
+    return CallResult(result.model_dump())
 
 
 def _write(
-    body: type[Options], run: Callable[[Recommender, Any], Outcome], reply: Any = replies.Done
+    body: type[Options], run: Callable[[Recommender, Any], CallResult], reply: Any = replies.Done
 ) -> Call:
     return Call(body, run, reply, needs_write_key=True, writes=True)
 
@@ -122,7 +122,7 @@ CALLS = {
     "/v1/rank": Call(Rank, _list, replies.Hits, is_placement=True),
     "/v1/search-boost": Call(SearchBoost, _search_boost, replies.SolrParameters, is_placement=True),
     "/v1/properties": Call(bodies.Properties, _properties, replies.PropertiesByItem),
-    "/v1/arm": Call(bodies.Arm, _arm, replies.ArmName),
+    "/v1/arm": Call(bodies.ArmOfUser, _arm, replies.ArmName),
     "/v1/history": Call(bodies.History, _history, replies.ItemsByAction, needs_write_key=True),
     "/v1/record": _write(bodies.Record, _record, replies.Recorded),
     "/v1/retract": _write(bodies.Retract, _retract),

@@ -17,7 +17,7 @@ import numpy as np
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from indicator.service.calls import CALLS, Outcome
+from indicator.service.calls import CALLS, CallResult
 from indicator.service.health import Health
 
 STATUSES = (200, 400, 401, 403, 405, 408, 413, 415, 500, 502, 503)
@@ -41,14 +41,14 @@ class Metrics(Collector):
             counters = memoryview(mmap.mmap(file.fileno(), 0)).cast("d")
         self._rows = {path: counters[row * WIDTH : (row + 1) * WIDTH] for row, path in enumerate(CALLS)}
 
-    def count(self, path: str, status: int, seconds: float, outcome: Outcome) -> None:
+    def count(self, path: str, status: int, seconds: float, result: CallResult) -> None:
         row = self._rows[path]
         row[FIRST_STATUS + STATUSES.index(status)] += 1
         row[FIRST_BUCKET + bisect_left(BOUNDS, seconds)] += 1
         row[SECONDS] += seconds
-        row[HITS] += outcome.hits
-        row[BACKFILL] += outcome.backfill
-        row[EVENTS] += outcome.events
+        row[HITS] += result.hits
+        row[BACKFILL] += result.backfill
+        row[EVENTS] += result.events
 
     def collect(self) -> Iterator[Metric]:
         files = [np.fromfile(path) for path in self._folder.glob("*.counters")]

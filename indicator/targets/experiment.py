@@ -19,7 +19,7 @@ from indicator.targets.store import Document, Store
 EXPERIMENT = "experiment"
 
 
-class Arm(NamedTuple):
+class ExperimentArm(NamedTuple):
     name: str
     share: float
     changes: Mapping[str, Any]
@@ -34,7 +34,7 @@ class Arm(NamedTuple):
 
 class Experiment(NamedTuple):
     name: str
-    arms: list[Arm]
+    arms: list[ExperimentArm]
     """The first is the control."""
     varied: list[str]
     """The query settings that some arm decides."""
@@ -43,10 +43,10 @@ class Experiment(NamedTuple):
 
     @classmethod
     def of(cls, stored: Document) -> Self:
-        arms = list(map(Arm._make, stored["arms"]))
+        arms = list(map(ExperimentArm._make, stored["arms"]))
         return cls(stored["name"], arms, stored["varied"], stored["started"], stored["stopped"])
 
-    def arm_of(self, user: str) -> Arm:
+    def arm_of(self, user: str) -> ExperimentArm:
         """A hash of the name and the id picks a point from 0 to 1, along which the shares lie."""
         digest = blake2b(f"{self.name}\0{user}".encode(), digest_size=8).digest()
         point = int.from_bytes(digest) / 2**64

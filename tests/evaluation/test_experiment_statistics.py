@@ -5,14 +5,14 @@ import pytest
 
 from indicator.evaluation.live.outcomes import Outcomes
 from indicator.evaluation.live.verdict import report_of
-from indicator.targets.experiment import Arm, Experiment
+from indicator.targets.experiment import Experiment, ExperimentArm
 
 DAYS = 30
 
 
 def experiment(*shares):
     return Experiment(
-        "test", [Arm(name, share, {}) for name, share in zip("abcd", shares, strict=False)], [], 1
+        "test", [ExperimentArm(name, share, {}) for name, share in zip("abcd", shares, strict=False)], [], 1
     )
 
 

@@ -11,7 +11,7 @@ from shops import client, command, ids, publish, shop_rows, table
 import indicator
 from indicator.client import experiments
 from indicator.serving.request import Recommend
-from indicator.targets.experiment import Arm, Experiment
+from indicator.targets.experiment import Experiment, ExperimentArm
 
 ROWS = shop_rows(users=60)
 USERS = [f"u{number}" for number in range(24)]
@@ -47,7 +47,7 @@ def one_in(shop, arm, prefix):
 
 
 def test_arms_get_their_shares_and_another_name_draws_them_anew():
-    arms = [Arm("a", 0.7, {}), Arm("b", 0.2, {}), Arm("c", 0.1, {})]
+    arms = [ExperimentArm("a", 0.7, {}), ExperimentArm("b", 0.2, {}), ExperimentArm("c", 0.1, {})]
     first, second = (
         [Experiment(name, arms, [], 1).arm_of(str(n)).name for n in range(20_000)] for name in "xy"
     )

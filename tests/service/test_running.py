@@ -115,7 +115,7 @@ def outcomes(folder, *turns):
             return {"type": "http.request", "body": body}
 
         try:
-            await calls.outcome(CALLS["/v1/recommend"], {}, receive)
+            await calls.result(CALLS["/v1/recommend"], {}, receive)
         except Refusal as refusal:
             return refusal.status
         return 200

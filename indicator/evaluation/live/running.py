@@ -14,7 +14,7 @@ from indicator.serving.index import Index
 from indicator.serving.rules import order_of
 from indicator.settings import QuerySettings
 from indicator.targets import experiment
-from indicator.targets.experiment import Arm, Experiment
+from indicator.targets.experiment import Experiment, ExperimentArm
 from indicator.targets.histories.times import now
 from indicator.targets.target import PUBLISHER_TIMEOUT, Location, open_target
 
@@ -74,7 +74,8 @@ def _experiment(described: ExperimentFile, index: Index) -> Experiment:
             raise IndicatorError(f"in [arms.{name}]: {error}") from None
     shares = _shares([arm.share for arm in settings.values()])
     arms = [
-        Arm(name, share, arm.changes) for (name, arm), share in zip(settings.items(), shares, strict=True)
+        ExperimentArm(name, share, arm.changes)
+        for (name, arm), share in zip(settings.items(), shares, strict=True)
     ]
     varied = sorted({setting for arm in arms for setting in arm.changes})
     return Experiment(described.name, arms, varied, started=now())
