@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from indicator.client.users import UserMethods
 from indicator.core.arguments import Id, as_id
-from indicator.data.history import History
+from indicator.data.histories import History
 from indicator.errors import IndicatorError
 from indicator.model.manifest import Generation
 from indicator.serving.index import Index

@@ -8,7 +8,7 @@ from typing import Any
 from indicator.client.connection import Connection
 from indicator.client.items import with_variants
 from indicator.core.arguments import Id, as_id, as_ids
-from indicator.data.history import History
+from indicator.data.histories import History
 from indicator.errors import DamagedError, IndicatorError
 from indicator.serving.index import Index
 from indicator.targets.histories import amend, log

@@ -1,4 +1,4 @@
-"""The histories that are queried, as arrays: the H of r = [B'B]H."""
+"""One user's history as it is stored and passed, and many as arrays: the H of r = [B'B]H."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
@@ -9,7 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from indicator.core.arrays import Ints, Mask, Ragged, kept_offsets, lengths_of, rows_of, taken
-from indicator.data.history import TIMES_PER_ITEM, History
+
+History = dict[str, dict[str, list[int]]]
+"""Action -> item -> the times of the latest such events, newest first and at most `TIMES_PER_ITEM`.
+
+A time may repeat: in a log that has only dates, ten views in a day say more than one.
+"""
+
+TIMES_PER_ITEM = 32
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 SHORT_LIST = 500

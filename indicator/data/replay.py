@@ -5,8 +5,7 @@ import numpy as np
 from indicator.core.arrays import Ints, Ragged, lengths_of, offsets_of
 from indicator.core.compiled import compiled
 from indicator.data.events import Events
-from indicator.data.histories import Histories
-from indicator.data.history import TIMES_PER_ITEM
+from indicator.data.histories import TIMES_PER_ITEM, Histories
 from indicator.data.timelines import grouped, sort_newest_first
 from indicator.limits import MAX_STORED_ITEMS
 

@@ -4,8 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from indicator.data.actions import own_name
-from indicator.data.histories import Histories, followed_by
-from indicator.data.history import History
+from indicator.data.histories import Histories, History, followed_by
 from indicator.model.manifest import Placement
 from indicator.serving import given_items
 from indicator.serving.caps import Lookup

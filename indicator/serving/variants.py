@@ -3,8 +3,7 @@
 import numpy as np
 
 from indicator.core.arrays import NOTHING, Ints, Ragged, kept_offsets, offsets_of, rows_of
-from indicator.data.histories import Histories
-from indicator.data.history import TIMES_PER_ITEM
+from indicator.data.histories import TIMES_PER_ITEM, Histories
 
 
 def of_products(histories: Histories, products: Ints) -> Histories:

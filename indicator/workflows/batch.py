@@ -14,8 +14,7 @@ from indicator.core.arrays import NOTHING, Ints
 from indicator.core.compiled import in_threads
 from indicator.core.vocabulary import Value
 from indicator.data.events import Events
-from indicator.data.histories import Histories
-from indicator.data.history import History
+from indicator.data.histories import Histories, History
 from indicator.data.inheritance import inherited_properties
 from indicator.data.properties import AVAILABLE, Kind, each
 from indicator.data.replay import Replay

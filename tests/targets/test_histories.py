@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from shops import AWKWARD_IDS, DAY, START, client, ids, publish, shop_rows, table
 
 import indicator
-from indicator.data.history import TIMES_PER_ITEM
+from indicator.data.histories import TIMES_PER_ITEM
 from indicator.targets.histories import snapshot
 from indicator.targets.histories.keys import user_key
 from indicator.targets.histories.log import recorded_actions

@@ -7,7 +7,7 @@ requests apply to the snapshot, and training to the log.
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
-from indicator.data.history import History
+from indicator.data.histories import History
 from indicator.errors import IndicatorError
 from indicator.targets.histories import log
 from indicator.targets.histories.keys import AMENDED, ENTERED, ERASED, FORMAT_1_EVENTS, LOG, USER, user_key

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from indicator.data.history import History
+from indicator.data.histories import History
 from indicator.errors import IndicatorError
 from indicator.model.manifest import Generation
 from indicator.targets.histories.keys import AMENDED, USER

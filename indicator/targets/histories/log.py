@@ -12,7 +12,7 @@ import orjson
 
 from indicator.core.arguments import as_id
 from indicator.core.vocabulary import DAY, SECOND
-from indicator.data.history import TIMES_PER_ITEM, History
+from indicator.data.histories import TIMES_PER_ITEM, History
 from indicator.errors import IndicatorError
 from indicator.limits import MAX_ACTIONS, MAX_REQUEST_IDS
 from indicator.targets.histories.event import Event, Row, row_of

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from indicator.core.arrays import Ints, chunks, offsets_of
 from indicator.core.compiled import compiled
 from indicator.data.events import Events
-from indicator.data.history import TIMES_PER_ITEM
+from indicator.data.histories import TIMES_PER_ITEM
 from indicator.limits import MAX_STORED_ITEMS
 from indicator.targets.histories.keys import user_key
 from indicator.targets.histories.times import bounded

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from indicator.data.actions import own_name
-from indicator.data.history import History
+from indicator.data.histories import History
 from indicator.model.manifest import Manifest
 from indicator.targets.histories.keys import AMENDED, ERASED, FORMAT_1_EVENTS, USER, user_key
 from indicator.targets.histories.times import (

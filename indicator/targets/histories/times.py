@@ -6,7 +6,7 @@ from time import time_ns
 from typing import NamedTuple, Self
 
 from indicator.core.vocabulary import DAY, SECOND
-from indicator.data.history import TIMES_PER_ITEM, History
+from indicator.data.histories import TIMES_PER_ITEM, History
 from indicator.limits import MAX_REQUEST_IDS, MAX_STORED_ITEMS
 from indicator.targets.store import Document
 
