@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import vstack
 
 from indicator.core.arrays import Floats, Ints
 from indicator.core.vocabulary import EPOCH, Items
@@ -18,12 +18,8 @@ from indicator.training.placements.blocks import with_placements
 from indicator.training.placements.new_items import with_titles
 from indicator.training.placements.variants import on_products
 from indicator.training.ranker.learn import equipped, learn
+from indicator.training.rounding import TOTAL_OF_ACTIONS, rounded
 from indicator.training.signals import all_signals, plain_signals
-
-LARGEST_WEIGHT = 1e6
-LARGEST_ITEM_TOTAL = 1e9
-"""Solr allows one document's weights to add up to 2^31 - 1. The rest is room for rounding."""
-WEIGHTS_AT_ONCE = 100_000
 
 
 def fit(engine: Engine, settings: Settings, *, items: Items | None = None, quiet: bool = False) -> Model:
@@ -46,7 +42,7 @@ def model_of(evidence: Evidence, settings: Settings) -> Model:
     signals = plain_signals(evidence) if training.plain else all_signals(evidence, training)
 
     stacked = signals.blocks[0] if len(actions) == 1 else vstack(signals.blocks, format="csr")
-    weights, unit = _rounded(stacked)
+    weights, unit = rounded(stacked, TOTAL_OF_ACTIONS)
 
     clusters = training.clusters or 1
     cluster: Ints = np.zeros(len(signals.offered), np.int32)
@@ -87,17 +83,3 @@ def model_of(evidence: Evidence, settings: Settings) -> Model:
         cluster=cluster,
         routes=routes,
     )
-
-
-def _rounded(weights: csr_array) -> tuple[csr_array, float]:
-    """W as whole numbers from 1, and the worth of 1.
-
-    The float32 weights are overwritten, as a copy would set the peak of the job's memory.
-    """
-    largest = weights.data.max(initial=0)
-    unit = float(max(largest / LARGEST_WEIGHT, weights.sum(axis=0).max() / LARGEST_ITEM_TOTAL)) or 1.0
-    whole = weights.data.view(np.int32)
-    for start in range(0, len(whole), WEIGHTS_AT_ONCE):
-        part = slice(start, start + WEIGHTS_AT_ONCE)
-        whole[part] = np.rint(weights.data[part] / np.float32(unit)).clip(min=1)
-    return csr_array((whole, weights.indices, weights.indptr), weights.shape), unit

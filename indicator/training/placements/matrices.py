@@ -9,12 +9,10 @@ from scipy.sparse import csr_array, vstack
 from indicator.core.arrays import Floats, Mask, kept_offsets, lengths_of, rows_of
 from indicator.model.manifest import Placement
 from indicator.model.model import Model
+from indicator.training.rounding import TOTAL_OF_A_PLACEMENT, rounded
 
 ENTRIES = 40
 """In a row of a placement's block. Each costs training time, memory and room in Solr's index."""
-LARGEST_WEIGHT = 1e6
-LARGEST_ITEM_TOTAL = 2.5e8
-"""Solr allows one document's weights to add up to 2^31 - 1, and the actions' blocks may take 1e9."""
 
 
 def block_of(model: Model, block: int) -> csr_array:
@@ -51,12 +49,9 @@ def evened(matrix: csr_array) -> csr_array:
 
 
 def whole(matrix: csr_array, scale: float | None = None) -> csr_array:
-    """The matrix times `scale`, or as much as Solr allows, as whole numbers from 1."""
-    if scale is None:
-        scale = LARGEST_WEIGHT / float(matrix.data.max(initial=1e-30))
-    largest_total = max(np.bincount(matrix.indices, matrix.data).max(initial=0), 1e-30)
-    values = np.rint(matrix.data * np.float64(min(scale, LARGEST_ITEM_TOTAL / largest_total)))
-    return csr_array((values.clip(min=1).astype(np.int32), matrix.indices, matrix.indptr), matrix.shape)
+    """A copy of the matrix times `scale`, or as much as Solr allows, as whole numbers from 1."""
+    copy = csr_array((matrix.data.astype(np.float32), matrix.indices, matrix.indptr), matrix.shape)
+    return rounded(copy, TOTAL_OF_A_PLACEMENT, None if scale is None else 1 / scale)[0]
 
 
 def with_blocks(model: Model, blocks: Sequence[csr_array], placements: Sequence[Placement]) -> Model:
