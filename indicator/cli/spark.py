@@ -4,20 +4,18 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from typer import Typer
 
-from indicator.cli import options, printing
-from indicator.cli.options import INPUT, SOLR, TRAINING, with_settings
-from indicator.cli.train import Logs, Recorded
+from indicator.cli import printing
+from indicator.cli.train import add_training
 from indicator.errors import IndicatorError
+from indicator.model.manifest import Generation
 from indicator.settings import Settings
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
-
-app = Typer(add_completion=False, pretty_exceptions_enable=False)
 
 
 def _session() -> "SparkSession":
@@ -38,17 +36,9 @@ def _read_config(location: str | None) -> Settings:
         return Settings.of(fetch(spark, location, Path(folder)))
 
 
-@app.command()
-@with_settings(_read_config, **INPUT, **TRAINING, **SOLR)
-def train(
-    to: options.To,
-    settings: Settings,
-    events: Logs = None,
-    items: options.Items = None,
-    histories: options.Histories = None,
-    recorded: Recorded = True,
-    force: options.Force = False,
-) -> None:
+def _train_on_spark(
+    events: list[str] | None, to: str, settings: Settings, *, items: str | None, **rest: Any
+) -> Generation:
     """Train on Spark, and publish the model with the users' histories."""
     spark = _session()
     from indicator.spark.reading.items import catalogue_source
@@ -60,11 +50,11 @@ def train(
     with TemporaryDirectory() as folder:
         listed = catalogue_source(spark, items, settings.input, Path(folder))
         settings = settings.but(input=settings.input.without("items_sql"))
-        read = partial(read_on_spark, spark)
-        generation = train_and_publish(
-            read, events, to, settings, histories=histories, items=listed, force=force, recorded=recorded
-        )
-    printing.published(generation)
+        return train_and_publish(partial(read_on_spark, spark), events, to, settings, items=listed, **rest)
+
+
+app = Typer(add_completion=False, pretty_exceptions_enable=False)
+add_training(app, _train_on_spark, _read_config)
 
 
 def spark_main() -> None:
