@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from shops import client, prices, publish, shop_rows
 
 from indicator.targets.solr import local
 from indicator.targets.target import open_target
@@ -86,3 +87,18 @@ def module_target(request):
 def solr_target(request):
     with new_target("solr", request) as location:
         yield location
+
+
+@pytest.fixture(scope="module")
+def shop(module_target):
+    """A client of a small shop, for the modules that need no shop of their own."""
+    publish(module_target, shop_rows(), prices(a1=5.0, a2=6.0))
+    return client(module_target)
+
+
+@pytest.fixture(scope="module")
+def other_client(module_target, shop):
+    """It has loaded the generation already, so it shows whether a change reaches a running client."""
+    other = client(module_target)
+    other.recommend()
+    return other

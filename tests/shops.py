@@ -71,6 +71,10 @@ def grocery_rows(users=400):
     return sorted(rows, key=lambda row: row[2])
 
 
+def prices(**by_item):
+    return pa.table({"item": list(by_item), "price": list(by_item.values())})
+
+
 def publish(target, rows, items=None, force=False, **options):
     events = table(rows)
     model = indicator.train(events, **options)

@@ -2,15 +2,13 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from functools import partial
 from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, Field, SkipValidation
 
-from indicator.core.arguments import as_id
 from indicator.errors import IndicatorError
 from indicator.limits import MAX_REQUEST_IDS
-from indicator.serving.request import AnyId, ItemIds, Options, checked
+from indicator.serving.request import ItemIds, Options, checked, checked_id
 
 
 def _time(given: Any) -> Any:
@@ -23,22 +21,18 @@ def _time(given: Any) -> Any:
         raise IndicatorError(f"{given!r:.80} is not an ISO time, such as 2026-03-31T12:00:00Z.") from None
 
 
-def _id(what: str) -> Any:
-    return checked(partial(as_id, what=what), AnyId)
-
-
-User = Annotated[str, _id("user")]
-Item = Annotated[str, _id("item")]
+User = Annotated[str, checked_id("user")]
+Item = Annotated[str, checked_id("item")]
 
 
 class EventDetails(Options):
-    action: Annotated[str, _id("action")] | None = None
+    action: Annotated[str, checked_id("action")] | None = None
     """The default is the model's primary action."""
     time: Annotated[datetime | float | None, checked(_time, datetime | float)] = None
     """ISO 8601 text (UTC if it has no zone), or epoch seconds. The default is now."""
     value: SkipValidation[Annotated[float, Field(ge=0)] | None] = None
     """What the event was worth, such as the price paid."""
-    order: Annotated[str, _id("order")] | None = None
+    order: Annotated[str, checked_id("order")] | None = None
     """Events with the same order were bought together."""
 
 

@@ -23,6 +23,7 @@ from indicator.limits import MAX_ACTIONS, MAX_HITS
 from indicator.serving.rules import pairs
 from indicator.settings import Decay, Name, Weight, Window
 
+AnyId = str | int
 PRIMARY = ""
 """In a passed history, the action of a plain list."""
 MAX_RANKED = 1_000
@@ -41,6 +42,10 @@ def checked(check: Callable[[Any], Any], accepted: Any) -> PlainValidator:
             raise ValueError(str(error)) from None
 
     return PlainValidator(validate, json_schema_input_type=accepted | None)
+
+
+def checked_id(what: str) -> PlainValidator:
+    return checked(partial(as_id, what=what), AnyId)
 
 
 def _count(name: str, least: int, most: int = MAX_HITS) -> PlainValidator:
@@ -89,8 +94,7 @@ def _listed(given: Any) -> Any:
     return [given] if isinstance(given, str) and given.lower() not in ("true", "false") else given
 
 
-AnyId = str | int
-UserId = Annotated[str | None, checked(partial(as_id, what="user"), AnyId)]
+UserId = Annotated[str | None, checked_id("user")]
 ITEM_IDS = checked(partial(as_ids, what="item"), AnyId | list[AnyId])
 ItemIds = Annotated[list[str], ITEM_IDS]
 Passed = Annotated[

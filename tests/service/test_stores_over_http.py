@@ -2,7 +2,6 @@
 
 import pytest
 from services import HttpShop, serving
-from targets.test_catalogue import shop as published  # noqa: F401
 from targets.test_catalogue import (  # noqa: F401
     test_a_hidden_item_is_gone_from_every_path_until_it_is_shown,
     test_a_value_of_another_kind_is_refused,
@@ -17,7 +16,7 @@ from targets.test_histories import (  # noqa: F401
 
 
 @pytest.fixture(scope="module")
-def shop(module_target, published):  # noqa: F811
+def shop(module_target, shop):
     with serving(module_target) as service:
         yield HttpShop(service)
 

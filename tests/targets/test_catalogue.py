@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
 import pytest
-from shops import client, ids, publish, shop_rows
+from shops import client, ids, prices, publish, shop_rows
 
 import indicator
 from indicator.targets.folder.sqlite import COARSEST_FILE_TIME
@@ -11,23 +11,6 @@ from indicator.targets.solr.admin import Admin
 from indicator.targets.target import open_target
 
 ROWS = shop_rows()
-
-
-def prices(**by_item):
-    return pa.table({"item": list(by_item), "price": list(by_item.values())})
-
-
-@pytest.fixture(scope="module")
-def shop(module_target):
-    publish(module_target, ROWS, prices(a1=5.0, a2=6.0))
-    return client(module_target)
-
-
-@pytest.fixture(scope="module")
-def other_client(module_target, shop):
-    other = client(module_target)
-    other.recommend()
-    return other
 
 
 def test_a_hidden_item_is_gone_from_every_path_until_it_is_shown(shop, other_client):

@@ -7,11 +7,10 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pandas as pd
-import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from shops import AWKWARD_IDS, DAY, START, client, ids, publish, shop_rows, table
+from shops import AWKWARD_IDS, DAY, START, client, ids, prices, publish, shop_rows, table
 
 import indicator
 from indicator.data.histories import TIMES_PER_ITEM
@@ -21,23 +20,6 @@ from indicator.targets.histories.log import recorded_actions
 from indicator.targets.target import open_target
 
 ROWS = shop_rows()
-
-
-def prices(**by_item):
-    return pa.table({"item": list(by_item), "price": list(by_item.values())})
-
-
-@pytest.fixture(scope="module")
-def shop(module_target):
-    publish(module_target, ROWS, prices(a1=5.0, a2=6.0))
-    return client(module_target)
-
-
-@pytest.fixture(scope="module")
-def other_client(module_target, shop):
-    other = client(module_target)
-    other.recommend()
-    return other
 
 
 @pytest.mark.parametrize("user", ["u0", "a newcomer"])
