@@ -23,28 +23,55 @@ class Recommender(ExperimentMethods, ItemMethods):
     """
 
     def recommend(self, user: Id | None = None, **options: Any) -> list[Hit]:
-        """The best `k` items for a stored user, a passed `history` (oldest first), or one after the other."""
+        """The best `k` items for a stored user, a passed `history` (oldest first), or one after the other.
+
+        >>> [hit.item for hit in shop.recommend("c0", k=1)]
+        ['pot']
+        >>> [hit.item for hit in shop.recommend(history=["mug", "lamp"], k=2, where={"price": {"max": 5}})]
+        ['bulb', 'tea']
+        """
         options["user"] = user
         return self.answer(Recommend.of(options)).hits
 
     def similar(self, item: Id | Iterable[Id] | None = None, k: int = 10, **options: Any) -> list[Hit]:
-        """For a product page: the items that are like this one, or like several that count equally."""
+        """For a product page: the items that are like this one, or like several that count equally.
+
+        >>> [hit.item for hit in shop.similar("mug", k=2)]
+        ['tea', 'pot']
+        """
         return self.answer(Similar.of({"item": item, "k": k, **options})).hits
 
     def together(self, items: Id | Iterable[Id], **options: Any) -> list[Hit]:
-        """For a cart: the items that are bought in the same order as these."""
+        """For a cart: the items that are bought in the same order as these.
+
+        >>> [hit.item for hit in shop.together(["mug", "tea"], backfill="none")]
+        ['pot']
+        """
         return self.answer(Together.of({"items": items, **options})).hits
 
     def buy_again(self, user: Id | None = None, **options: Any) -> list[Hit]:
-        """What the user has bought and is still available, the likeliest to be bought again first."""
+        """What the user has bought and is still available, the likeliest to be bought again first.
+
+        >>> shop.hide("mug")
+        >>> [hit.item for hit in shop.buy_again("c0")]
+        ['tea']
+        """
         return self.answer(BuyAgain.of({"user": user, **options})).hits
 
     def rank(self, items: Iterable[Id], user: Id | None = None, **options: Any) -> list[Hit]:
-        """For a category page: all of the items, best first. Where nothing is known, their order stays."""
+        """For a category page: all of the items, best first. Where nothing is known, their order stays.
+
+        >>> [hit.item for hit in shop.rank(["lamp", "bulb", "pot"], "c0")]
+        ['pot', 'lamp', 'bulb']
+        """
         return self.answer(Rank.of({"items": items, "user": user, **options})).hits
 
     def search_boost(self, user: Id | None = None, **options: Any) -> dict[str, str]:
-        """Parameters that personalise an edismax query on a collection whose `field` holds item ids."""
+        """Parameters that personalise an edismax query on a collection whose `field` holds item ids.
+
+        >>> "boost" in shop.search_boost("c0", field="sku"), shop.search_boost("a stranger", field="sku")
+        (True, {})
+        """
         request = SearchBoost.of({"user": user, **options})
         return parameters_of(request, self.answer(request).hits)
 

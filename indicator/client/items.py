@@ -33,7 +33,12 @@ class ItemMethods(Connection):
         self._set_hidden(as_ids(item, "item"), hidden=False)
 
     def update_item(self, item: Id, /, *, create: bool = False, **properties: Any) -> None:
-        """Set properties of an item. None removes one. An id that is not yet an item needs `create`."""
+        """Set properties of an item. None removes one. An id that is not yet an item needs `create`.
+
+        >>> shop.update_item("mug", price=None, colour="blue")
+        >>> shop.properties("mug")
+        {'mug': {'colour': 'blue'}}
+        """
         item_id = as_id(item, "item")
         if create:
             self._target.prepare()
@@ -53,6 +58,10 @@ class ItemMethods(Connection):
         `items` is a catalogue file, a table, or dicts such as {"item": "SKU-1", "price": 9.5}.
         With `replace` it is the whole catalogue: an empty cell removes a property, and all other items
         go off sale, unless they are more than half and there is no `force`.
+
+        >>> result = shop.update_items([{"item": "mug", "price": 9.5}, {"item": "jug", "price": 12.5}])
+        >>> shop.properties(["mug", "jug"])
+        {'mug': {'price': 9.5}, 'jug': {'price': 12.5}}
         """
         given: Any = items
         is_table = isinstance(given, str | PathLike | Mapping) or hasattr(given, "columns")

@@ -34,6 +34,11 @@ class UserMethods(Connection):
 
         It is durable on return, shapes the user's next recommendation, and trains the next model.
         A call that failed is safe to repeat.
+
+        >>> shop.record("ann", ["lamp", "bulb"], order="o-17")
+        >>> shop.record([("ann", "mug", "view")])
+        >>> shop.history("ann") == {"purchase": ["lamp", "bulb"], "view": ["mug"]}
+        True
         """
         if item is not None:
             user_id = as_id(user, "user")
@@ -55,7 +60,13 @@ class UserMethods(Connection):
         }
 
     def merge(self, visitor: Id, into: Id) -> None:
-        """Join a visitor's history to a customer's. The visitor's id then stands for the customer."""
+        """Join a visitor's history to a customer's. The visitor's id then stands for the customer.
+
+        >>> shop.record("visitor-5", "pot")
+        >>> shop.merge("visitor-5", into="c0")
+        >>> shop.history("c0")
+        {'purchase': ['mug', 'tea', 'pot']}
+        """
         visitor_id, customer_id = as_id(visitor, "visitor"), as_id(into, "customer")
         self._target.prepare()
         amend.merge(self._target.live, visitor_id, customer_id)
@@ -64,6 +75,10 @@ class UserMethods(Connection):
         """Take items out of a user's history under every action, now and after retraining.
 
         A product stands for its variants too. What is recorded later counts again.
+
+        >>> shop.retract("c0", "mug")
+        >>> shop.history("c0")
+        {'purchase': ['tea']}
         """
         user_id, items = as_id(user, "user"), as_ids(item, "item")
 
@@ -79,6 +94,9 @@ class UserMethods(Connection):
         """Erase a user, and everyone merged with them, from all that the target stores, for good.
 
         Return whether the id was known. An unknown one is still kept out of later training.
+
+        >>> shop.forget("c0"), shop.history("c0")
+        (True, {})
         """
         user_id = as_id(user, "user")
         was_known = False

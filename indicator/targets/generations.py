@@ -70,7 +70,12 @@ def publish_to(
 
 
 def rollback(target: Location) -> Generation:
-    """Serve the generation that was serving when the present one was published."""
+    """Serve the generation that was serving when the present one was published.
+
+    >>> latest = indicator.publish(indicator.train(log, plain=True), "shop")
+    >>> indicator.rollback("shop").name == latest.previous
+    True
+    """
     opened = open_target(target, timeout=PUBLISHER_TIMEOUT)
     if opened.serving() is None:
         raise NoModelError(opened.location)
@@ -91,7 +96,12 @@ def rollback(target: Location) -> Generation:
 
 
 def status(target: Location) -> Status:
-    """The generations of a target, and which one serves."""
+    """The generations of a target, and which one serves.
+
+    >>> shop.record("ann", "mug", action="wish")
+    >>> indicator.status("shop").unused_actions
+    ('wish',)
+    """
     opened = open_target(target, timeout=PUBLISHER_TIMEOUT)
     index = opened.index()
     manifest = index.generation.manifest

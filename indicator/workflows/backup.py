@@ -54,6 +54,10 @@ def restore(file: Location, to: Location, force: bool = False, *, config: Config
     """Make a backup's content that of a target of either kind. Return the serving generation.
 
     `force` replaces a target that exists. Users who were forgotten there stay forgotten.
+
+    >>> saved = indicator.backup("shop", "shop.zip")
+    >>> indicator.restore("shop.zip", to="copy") == saved
+    True
     """
     target = open_target(to, timeout=PUBLISHER_TIMEOUT, solr=Settings.of(config).solr)
     target.check()

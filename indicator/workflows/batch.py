@@ -63,6 +63,9 @@ def batch(
 
     With no log, or `stored`, the users are the target's own, with their recorded events. Each list is
     what `recommend` gives with these options. `config` says how to read the log.
+
+    >>> indicator.batch("shop", out="mail.csv", stored=True, k=3, properties=["price"])
+    30
     """
     if out is None:
         raise IndicatorError("batch needs `out`, a .csv or .parquet file.")

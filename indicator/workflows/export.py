@@ -25,6 +25,9 @@ def export(target: Location, out: Location) -> list[Path]:
 
     An `out` that ends in .csv or .parquet gets a table. Any other is a folder, and gets the text that
     Mahout's spark-itemsimilarity writes.
+
+    >>> [file.name for file in indicator.export("shop", "scores.csv")]
+    ['scores.csv']
     """
     opened = open_target(target, timeout=PUBLISHER_TIMEOUT)
     model = opened.load(opened.index().generation)

@@ -37,6 +37,10 @@ def recorded(target: Location, user: Id | None = None, since: datetime | float |
 
     Its columns are user, item, action, time, value and order. A merged visitor's events are the
     customer's. `since` is a datetime (UTC if it has no zone) or epoch seconds, and is included.
+
+    >>> shop.record("ann", "mug", value=9.5)
+    >>> indicator.recorded("shop", user="ann").select(["item", "action", "value"]).to_pylist()
+    [{'item': 'mug', 'action': 'purchase', 'value': 9.5}]
     """
     start = None if since is None else as_microseconds(since, "since")
     opened = open_target(target, timeout=PUBLISHER_TIMEOUT)

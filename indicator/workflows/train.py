@@ -41,6 +41,9 @@ def train(
     """Train on a log, a file or a table. Keywords, such as `primary` and `plain`, override the config.
 
     `items` is a catalogue, from which products with few events get neighbours.
+
+    >>> indicator.train(log, plain=True).items
+    ['bulb', 'lamp', 'mug', 'pot', 'tea']
     """
     settings = Settings.for_job("train", ("input", "training", "query"), config, options)
     listed = _catalogue(items, settings)
@@ -61,6 +64,10 @@ def publish(
     `histories` is the log that `recommend(user=...)` draws on, and `items` is a catalogue. `force`
     allows a model that is empty or much smaller than the one that serves, and a catalogue that has none
     of the model's items.
+
+    >>> generation = indicator.publish(indicator.train(log), "new-shop", histories=log)
+    >>> indicator.Recommender("new-shop").history("c0")
+    {'purchase': ['mug', 'tea']}
     """
     if not isinstance(model, Model):
         raise IndicatorError(f"publish takes the model that train returns, not a {type(model).__name__}.")

@@ -46,7 +46,13 @@ class ArmSettings(QuerySettings):
 
 
 def start_experiment(target: Location, file: Location) -> Experiment:
-    """Start the experiment that a TOML file describes. Running clients follow it from their next request."""
+    """Start the experiment that a TOML file describes. Running clients follow it from their next request.
+
+    >>> _ = Path("test.toml").write_text('name = "window"\\n[arms.control]\\n[arms.short]\\nrecent = 5')
+    >>> experiment = indicator.start_experiment("shop", "test.toml")
+    >>> shop.arm("c0") in ("control", "short")
+    True
+    """
     opened = open_target(target, timeout=PUBLISHER_TIMEOUT)
     index = opened.index()
     try:
