@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from indicator.client.connection import Connection
 from indicator.core.arguments import Id, as_id, as_ids
 from indicator.core.vocabulary import Value
+from indicator.data.inheritance import inherited_properties
 from indicator.data.properties import AVAILABLE
 from indicator.data.stock import Folded
 from indicator.errors import IndicatorError
@@ -32,7 +33,12 @@ class ItemMethods(Connection):
         self._set_hidden(as_ids(item, "item"), hidden=False)
 
     def update_item(self, item: Id, /, *, create: bool = False, **properties: Any) -> None:
-        """Set properties of an item. None removes one. An id that is not yet an item needs `create`."""
+        """Set properties of an item. None removes one. An id that is not yet an item needs `create`.
+
+        >>> shop.update_item("mug", price=None, colour="blue")
+        >>> shop.properties("mug")
+        {'mug': {'colour': 'blue'}}
+        """
         item_id = as_id(item, "item")
         if create:
             self._target.prepare()
@@ -52,6 +58,10 @@ class ItemMethods(Connection):
         `items` is a catalogue file, a table, or dicts such as {"item": "SKU-1", "price": 9.5}.
         With `replace` it is the whole catalogue: an empty cell removes a property, and all other items
         go off sale, unless they are more than half and there is no `force`.
+
+        >>> result = shop.update_items([{"item": "mug", "price": 9.5}, {"item": "jug", "price": 12.5}])
+        >>> shop.properties(["mug", "jug"])
+        {'mug': {'price': 9.5}, 'jug': {'price': 12.5}}
         """
         given: Any = items
         is_table = isinstance(given, str | PathLike | Mapping) or hasattr(given, "columns")
@@ -67,9 +77,12 @@ class ItemMethods(Connection):
         return feeds.load(self._target, feed, is_file=is_file, replace=replace, force=force)
 
     def properties(self, items: Id | Iterable[Id]) -> dict[str, dict[str, Value]]:
-        """Each item's catalogue properties."""
-        self._target.index()
-        documents = catalogue.documents(self._target.catalogue, as_ids(items, "item"))
+        """Each item's catalogue properties. A variant also has those that only its product has."""
+        group_by = self._target.index().generation.manifest.training.group_by
+        return inherited_properties(self._own_properties, as_ids(items, "item"), group_by)
+
+    def _own_properties(self, items: Sequence[str]) -> dict[str, dict[str, Value]]:
+        documents = catalogue.documents(self._target.catalogue, items)
         return {item: catalogue.properties_in(document) for item, document in documents.items()}
 
     def _set_hidden(self, items: Sequence[str], hidden: bool) -> None:

@@ -1,33 +1,16 @@
-import os
 import time
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
 import pytest
-from shops import START, client, ids, publish, shop_rows
+from shops import client, ids, prices, publish, shop_rows
 
 import indicator
+from indicator.targets.folder.sqlite import COARSEST_FILE_TIME
 from indicator.targets.solr.admin import Admin
 from indicator.targets.target import open_target
 
 ROWS = shop_rows()
-
-
-def prices(**by_item):
-    return pa.table({"item": list(by_item), "price": list(by_item.values())})
-
-
-@pytest.fixture(scope="module")
-def shop(module_target):
-    publish(module_target, ROWS, prices(a1=5.0, a2=6.0))
-    return client(module_target)
-
-
-@pytest.fixture(scope="module")
-def other_client(module_target, shop):
-    other = client(module_target)
-    other.recommend()
-    return other
 
 
 def test_a_hidden_item_is_gone_from_every_path_until_it_is_shown(shop, other_client):
@@ -103,7 +86,7 @@ def test_a_change_made_while_a_publish_is_under_way_holds(target, monkeypatch, s
 
 def test_a_change_to_a_folder_that_has_long_been_still_is_seen_at_once(tmp_path):
     publish(tmp_path, shop_rows())
-    os.utime(tmp_path / "catalogue.sqlite", (START, START))
+    time.sleep(COARSEST_FILE_TIME)
     shop = client(tmp_path)
     first, second, third = ids(shop.recommend("u0", k=3))
     assert ids(shop.recommend("u0", k=1)) == [first]

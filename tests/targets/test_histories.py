@@ -7,37 +7,19 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pandas as pd
-import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from shops import AWKWARD_IDS, DAY, START, client, ids, publish, shop_rows, table
+from shops import AWKWARD_IDS, DAY, START, client, ids, prices, publish, shop_rows, table
 
 import indicator
-from indicator.data.history import TIMES_PER_ITEM
+from indicator.data.histories import TIMES_PER_ITEM
 from indicator.targets.histories import snapshot
 from indicator.targets.histories.keys import user_key
 from indicator.targets.histories.log import recorded_actions
 from indicator.targets.target import open_target
 
 ROWS = shop_rows()
-
-
-def prices(**by_item):
-    return pa.table({"item": list(by_item), "price": list(by_item.values())})
-
-
-@pytest.fixture(scope="module")
-def shop(module_target):
-    publish(module_target, ROWS, prices(a1=5.0, a2=6.0))
-    return client(module_target)
-
-
-@pytest.fixture(scope="module")
-def other_client(module_target, shop):
-    other = client(module_target)
-    other.recommend()
-    return other
 
 
 @pytest.mark.parametrize("user", ["u0", "a newcomer"])
@@ -140,6 +122,10 @@ def test_histories_may_come_from_another_log(target):
     indicator.publish(model, target, histories=table([("h", "c1"), ("h", "c0")]))
     assert client(target).history("h") == {"buy": ["c1", "c0"]}
     assert client(target).history("u0") == {}
+
+
+def days_later(days):
+    return patch("indicator.targets.histories.times.time_ns", lambda: time.time_ns() + days * DAY * 10**9)
 
 
 def times_of(shop, user):
@@ -252,8 +238,26 @@ def test_an_erasure_covers_events_that_are_dated_ahead_and_later_ones_count(targ
     shop.record("early", "b0")
     in_sydney = [("early", "a2", present + 10 * hour, "purchase")]
     later = [("early", "b1", present + 2 * DAY, "purchase")]
-    publish(target, ROWS + ahead + in_sydney + later)
-    assert shop.history("early") == {"purchase": ["b0", "b1"]}
+    with days_later(2):
+        publish(target, ROWS + ahead + in_sydney + later)
+        assert shop.history("early") == {"purchase": ["b0", "b1"]}
+
+
+def test_a_stray_date_does_not_bring_a_forgotten_user_back_when_its_day_comes(target):
+    def log_after(days):
+        others = [
+            (f"day{day}-{n}", "c0", present + day * DAY, "purchase") for day in range(-9, days) for n in "ab"
+        ]
+        return [*ROWS, *others, ("gone", "a0", present + 30 * DAY, "purchase")]
+
+    present = int(time.time())
+    assert publish(target, log_after(0)).manifest.summary.left_out == {"stray date": 1}
+    shop = client(target)
+    shop.forget("gone")
+    for days in 27, 33:
+        with days_later(days):
+            publish(target, log_after(days))
+            assert shop.history("gone") == {}
 
 
 @given(

@@ -8,12 +8,13 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from indicator.core.frozen import SettingsGroup
+from indicator.data.actions import named_in, refuse_typos
 from indicator.errors import IndicatorError
 from indicator.serving.index import Index
 from indicator.serving.rules import order_of
 from indicator.settings import QuerySettings
 from indicator.targets import experiment
-from indicator.targets.experiment import Arm, Experiment
+from indicator.targets.experiment import Experiment, ExperimentArm
 from indicator.targets.histories.times import now
 from indicator.targets.target import PUBLISHER_TIMEOUT, Location, open_target
 
@@ -45,7 +46,13 @@ class ArmSettings(QuerySettings):
 
 
 def start_experiment(target: Location, file: Location) -> Experiment:
-    """Start the experiment that a TOML file describes. Running clients follow it from their next request."""
+    """Start the experiment that a TOML file describes. Running clients follow it from their next request.
+
+    >>> _ = Path("test.toml").write_text('name = "window"\\n[arms.control]\\n[arms.short]\\nrecent = 5')
+    >>> experiment = indicator.start_experiment("shop", "test.toml")
+    >>> shop.arm("c0") in ("control", "short")
+    True
+    """
     opened = open_target(target, timeout=PUBLISHER_TIMEOUT)
     index = opened.index()
     try:
@@ -73,7 +80,8 @@ def _experiment(described: ExperimentFile, index: Index) -> Experiment:
             raise IndicatorError(f"in [arms.{name}]: {error}") from None
     shares = _shares([arm.share for arm in settings.values()])
     arms = [
-        Arm(name, share, arm.changes) for (name, arm), share in zip(settings.items(), shares, strict=True)
+        ExperimentArm(name, share, arm.changes)
+        for (name, arm), share in zip(settings.items(), shares, strict=True)
     ]
     varied = sorted({setting for arm in arms for setting in arm.changes})
     return Experiment(described.name, arms, varied, started=now())
@@ -91,6 +99,7 @@ def _arm_settings(table: Mapping[str, Any], index: Index) -> ArmSettings:
     actions = index.generation.manifest.actions
     if unknown := arm.weights.keys() - set(actions):
         raise IndicatorError(f"the model has no action {min(unknown)!r:.80}. Its actions: {list(actions)}.")
+    refuse_typos(named_in(arm.exclude_seen), actions)
     order_of(index.kinds, arm.backfill)  # raises unless the catalogue has such a property
     return arm
 
