@@ -71,7 +71,7 @@ def classic(log, solr):
     def recommend(history):
         query = f"by_ss:({' '.join(history)}) OR *:*^0"
         options = {"fq": f"-id:({' '.join(history)})", "sort": "score desc, popular_i desc", "fl": "id,score"}
-        return connection.search(query, rows=10, **options).docs
+        return connection.search(query, rows=10, indent="false", **options).docs
 
     return recommend
 

@@ -23,6 +23,7 @@
   <requestHandler name="/select" class="solr.SearchHandler">
     <lst name="defaults">
       <str name="echoParams">none</str>
+      <str name="indent">false</str>
       <str name="df">indicators</str>
       <str name="sow">true</str>
       <!-- A hit is only an id and a score, so shards need no second request for its fields. -->

@@ -152,5 +152,8 @@ def test_habits_equal_a_naive_count(days_by_item):
         days = days_by_item[item]
         faded = [sum(math.exp((day - moments[0]) / span) for day in days) for span in DAYS]
         faded += [sum(math.exp(-moments.index(day) / span) for day in days) for span in MOMENTS]
+        baskets = {day: sum(day in other for other in days_by_item.values()) for day in days}
+        alone = sum(math.exp(-moments.index(day) / MOMENTS[-1]) / baskets[day] for day in days)
         assert row[1] == pytest.approx(len(days))
+        assert row[-len(faded) - 1] == pytest.approx(30 * alone, rel=1e-4)
         assert row[-len(faded) :] == pytest.approx(10 * np.array(faded), rel=1e-4, abs=1e-6)

@@ -1,6 +1,7 @@
 import math
 import random
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from shops import DAY, START, grocery_rows, same_model, shop_rows, table
 
 import indicator
 from indicator.core.arrays import offsets_of
-from indicator.model.network import SIGNAL_VALUES, as_bytes
+from indicator.model.network import DIMENSIONS, SIGNAL_VALUES, as_bytes
 from indicator.training.engine import LocalEngine
 from indicator.training.evidence import Evidence
 from indicator.training.fit import model_of
@@ -16,6 +17,8 @@ from indicator.training.ranker import descent, learn
 from indicator.training.ranker.cuts import cuts_of
 from indicator.training.ranker.examples import KEPT_MISSES, Examples
 from indicator.training.ranker.sample import everyone, sampled
+from indicator.training.ranker.traits import traits_of
+from indicator.training.ranker.vectors import NEARNESS, near_sums
 
 ROWS = grocery_rows()
 
@@ -100,6 +103,31 @@ def test_the_after_signal_is_the_share_of_an_items_users_who_go_on_to_the_other(
 
     assert after("x", "often") / after("x", "seldom") == pytest.approx(15 / 5, rel=0.06)
     assert after("often", "x") == 0
+
+
+def test_near_sums_equal_a_product_with_the_matrix_of_pairs():
+    chance = np.random.default_rng(0)
+    user, item = np.sort(chance.integers(5, size=60)), chance.integers(9, size=60)
+    worth, columns = chance.random(60, np.float32), chance.random((9, 3), np.float32)
+    pairs = np.zeros((9, 9))
+    for newer, older in combinations(range(60), 2):
+        if user[newer] == user[older]:
+            pairs[item[newer], item[older]] += worth[newer] * NEARNESS ** (older - newer - 1)
+    assert near_sums(user, item, worth, columns) == pytest.approx((pairs + pairs.T) @ columns, rel=1e-4)
+
+
+def test_the_second_vector_tells_apart_items_that_the_same_users_take_at_other_times():
+    chance = random.Random(0)
+    rows = []
+    for user in range(300):
+        items = [
+            f"{aisle}{n}" for aisle in chance.sample("abcdefgh", 8) for n in chance.sample(range(12), 12)
+        ]
+        rows += [(f"u{user}", item, START + 60 * step) for step, item in enumerate(items)]
+    evidence = Evidence(LocalEngine(indicator.read_events(table(rows))), indicator.Settings().training)
+    vector = dict(zip(evidence.log.items, traits_of(evidence)[:, -DIMENSIONS:], strict=True))
+    own_aisle, others = ([vector["a0"] @ vector[f"{aisle}{n}"] for n in range(1, 12)] for aisle in "ab")
+    assert min(own_aisle) > max(others) + 0.2
 
 
 def test_a_signals_byte_is_within_three_percent():

@@ -41,6 +41,7 @@ class SolrIndex:
         self._key = "product" if generation.manifest.training.group_by else "id"
         self._kinds: dict[str, Kind] | None = None
         self._numbers: dict[str, int] = {}
+        self._last_described: tuple[Ints, NDArray[np.void]] | None = None
 
     @property
     def kinds(self) -> dict[str, Kind]:
@@ -54,7 +55,7 @@ class SolrIndex:
 
     def for_batch(self) -> "SolrIndex":
         index = object.__new__(SolrIndex)
-        index.__dict__ |= self.__dict__ | {"_kinds": self.kinds, "_numbers": {}}
+        index.__dict__ |= self.__dict__ | {"_kinds": self.kinds, "_numbers": {}, "_last_described": None}
         return index
 
     def numbers(self, ids: Sequence[str]) -> Ints:
@@ -160,17 +161,17 @@ class SolrIndex:
     def candidates(self, queries: Queries, wanted: Ragged, depth: int) -> Candidates:
         rows: list[list[int]] = [[] for _ in range(queries.size)]
         boosts: list[float] = []
-        next_best = np.zeros(queries.size)
+        next_best, best_sellers = np.zeros(queries.size), self._ranker.head().best_sellers
         for row, parameters in self._sums(queries):
-            excluded = set(queries.excluded.row(row).tolist())
-            named = self.ids(
-                np.array([item for item in dict.fromkeys(wanted.row(row).tolist()) if item not in excluded])
-            )
+            asked = list(dict.fromkeys(self.ids(wanted.row(row))))
+            usual = best_sellers if asked[: len(best_sellers)] == best_sellers else []
+            excluded = set(self.ids(queries.excluded.row(row)))
+            own = [item for item in asked[len(usual) :] if item not in excluded]
+            named = [item for item in usual if item not in excluded] + own
             if queries.rules.boosts:
                 parameters["fl"] += ",boost:product($boost,1)"
-            page = dict(
-                self._first(queries, row, select.led_by(parameters, named, self._key), len(named) + depth + 1)
-            )
+            led = select.led_by(parameters, usual, own, self._key)
+            page = dict(self._first(queries, row, led, len(named) + depth + 1))
             shown = [item for item in named if item in page]
             matches = sorted((-found["score"], item) for item, found in list(page.items())[len(shown) :])
             if len(matches) > depth:
@@ -207,12 +208,13 @@ class SolrIndex:
         return self.numbers(self._ranker.head().best_sellers)
 
     def _described(self, items: Ints) -> NDArray[np.void]:
-        """Each item's place in the model, and its traits."""
-        trait_type = self._ranker.head().trait_type
-        unknown = b"\xff" * 4 + bytes(trait_type.itemsize - 4)  # NOTHING, then zeros
-        return np.frombuffer(
-            b"".join([row or unknown for row in self._ranker.traits.get(self.ids(items))]), trait_type
-        )
+        """Each item's place in the model, and its traits. Links and traits ask in turn for the same items."""
+        if self._last_described is None or self._last_described[0] is not items:
+            trait_type = self._ranker.head().trait_type
+            unknown = b"\xff" * 4 + bytes(trait_type.itemsize - 4)  # NOTHING, then zeros
+            rows = [row or unknown for row in self._ranker.traits.get(self.ids(items))]
+            self._last_described = items, np.frombuffer(b"".join(rows), trait_type)
+        return self._last_described[1]
 
     def _names(self, terms: Terms) -> list[str]:
         return list(map(fields.term, terms.block.tolist(), self.ids(terms.item)))

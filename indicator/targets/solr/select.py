@@ -37,12 +37,18 @@ def by_sum(terms: Sequence[str], weights: Sequence[float], rules: Rules) -> Para
     return parameters | _boosts(rules) | {"q": "{!boost b=$boost v=$unboosted}", "unboosted": history}
 
 
-def led_by(parameters: Parameters, items: Collection[str], key: str) -> Parameters:
-    """The same search, with these items first whether or not it matches them."""
-    if not items:
-        return parameters
-    leading = {"leading": f"({{!query v=$named}})^={WANTED_SCORE:.0f}", "named": fields.any_of(items, key)}
-    return parameters | leading | {"q": "{!bool should=$sum should=$leading}", "sum": parameters["q"]}
+def led_by(parameters: Parameters, usual: Collection[str], own: Collection[str], key: str) -> Parameters:
+    """The same search, with these items first whether or not it matches them.
+
+    Most requests name the `usual` ones, so Solr caches where those are.
+    """
+    clauses, leading = ["should=$sum"], {}
+    for name, items, wrapper in ("usual", usual, "filter"), ("own", own, ""):
+        if items:
+            clauses.append(f"should=${name}")
+            leading[name] = f"{wrapper}({{!query v=${name}_items}})^={WANTED_SCORE:.0f}"
+            leading[f"{name}_items"] = fields.any_of(items, key)
+    return parameters | leading | {"q": f"{{!bool {' '.join(clauses)}}}", "sum": parameters["q"]}
 
 
 def by_order(order: Order, rules: Rules, key: str) -> Parameters:
