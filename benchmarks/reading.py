@@ -18,6 +18,11 @@ from benchmarks.timing import duration, gigabytes, row
 
 PROGRAM = """
 import sys, time
+class NoPandas:  # Arrow imports pandas wherever it is installed, and not every interpreter has it.
+    def find_spec(name, *_):
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, NoPandas)
 started = time.perf_counter()
 import indicator
 indicator.read_events(sys.argv[1])

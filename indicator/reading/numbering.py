@@ -1,44 +1,67 @@
-"""Give each distinct id a number that lasts from one batch to the next."""
+"""Give each distinct id a number that lasts from one batch to the next, which Arrow's dictionaries cannot."""
 
-from concurrent.futures import ThreadPoolExecutor
-
+import numpy as np
 import pyarrow as pa
 
-from indicator.reading.cells import TEXT
+from indicator.core.arrays import Ints
+from indicator.core.compiled import compiled, prefetch
 
 
 class Numbering:
-    """Appends each id's number to `numbers`, as int32. Ids are numbered from 0 as they are first seen.
+    """A hash table that numbers ids from 0 as they are first seen. A slot holds a number, or -1."""
 
-    Arrow's dictionaries cannot be added to, so the known ids are hashed again with each lot of new rows.
-    A lot has several rows for each known id, which keeps that cost in proportion, and has its own thread.
-    """
+    def __init__(self) -> None:
+        self._clear(rows=0, size=0)
 
-    def __init__(self, numbers: bytearray, least_rows: int = 500_000) -> None:
-        self.numbers = numbers
-        self._least_rows = least_rows
-        self._lot: list[pa.Array] = []
-        self._thread = ThreadPoolExecutor(1)
-        self._known = self._thread.submit(pa.nulls, 0)
-        self._lot_rows = least_rows
+    def _clear(self, *, rows: int, size: int) -> None:
+        """Start empty, with room for this many ids and bytes."""
+        self.ids = pa.array([], pa.large_string())
+        self._slots = np.full(2 << rows.bit_length(), -1, np.int32)
+        self._ends, self._text = np.zeros(rows + 1, np.int64), np.zeros(size, np.uint8)
 
-    def add(self, ids: pa.Array) -> None:
-        """Text or whole numbers."""
-        self._lot.append(ids)
-        if sum(map(len, self._lot)) >= self._lot_rows:
-            known = self._known.result()
-            self._known = self._thread.submit(self._number, known, self._lot)
-            self._lot, self._lot_rows = [], max(self._least_rows, 3 * len(known))
+    def numbers(self, ids: pa.Array) -> Ints:
+        """The number of each large_string, as int32. A null counts as the empty text."""
+        ids, known = ids.fill_null(""), self.ids
+        rows, size = len(known) + len(ids), known.nbytes + ids.nbytes
+        if rows >= len(self._ends) or size > len(self._text):
+            self._clear(rows=2 * rows, size=2 * size)
+            self.numbers(known)
+        ends = np.frombuffer(ids.buffers()[1], np.int64, len(ids) + 1, 8 * ids.offset)
+        text = np.frombuffer(ids.buffers()[2], np.uint8)
+        numbers, count = _number(ends, text, self._slots, self._ends, self._text, len(known))
+        self.ids = pa.LargeStringArray.from_buffers(count, pa.py_buffer(self._ends), pa.py_buffer(self._text))
+        return numbers
 
-    def finish(self) -> pa.LargeStringArray:
-        """The distinct ids. Among them, a null is the empty text."""
-        self._thread.shutdown()
-        return self._number(self._known.result(), self._lot).cast(TEXT).fill_null("")
 
-    def _number(self, known: pa.Array, lot: list[pa.Array]) -> pa.Array:
-        kinds = {ids.type for ids in [known, *lot] if len(ids)}
-        kind = kinds.pop() if len(kinds) == 1 else TEXT
-        coded = pa.chunked_array([ids.cast(kind) for ids in [known, *lot]]).dictionary_encode("encode")
-        for chunk in coded[len(known) :].chunks:
-            self.numbers += chunk.indices.to_numpy().data
-        return coded.chunks[-1].dictionary if len(coded) else known
+@compiled
+def _number(
+    ends: Ints, text: Ints, slots: Ints, known_ends: Ints, known: Ints, count: int
+) -> tuple[Ints, int]:
+    rows, last_slot = len(ends) - 1, len(slots) - 1
+    numbers, homes = np.empty(rows, np.int32), np.zeros(rows + 24, np.int64)
+    for row in range(rows):
+        mixed = 1
+        for place in range(ends[row], ends[row + 1]):
+            mixed = (mixed ^ text[np.uint64(place)]) * 0x5851F42D4C957F2D
+        homes[row] = (mixed >> 32) & last_slot
+    for row in range(rows):
+        # A lookup takes three reads of memory, each of which needs the one before. Start them early.
+        prefetch(slots, homes[row + 24])
+        prefetch(known_ends, slots[homes[row + 16]])
+        prefetch(known, known_ends[max(slots[homes[row + 8]], 0)])
+        slot, start, length = homes[row], ends[row], ends[row + 1] - ends[row]
+        while slots[slot] >= 0:
+            known_start = known_ends[slots[slot]]
+            differences = length ^ (known_ends[slots[slot] + 1] - known_start)
+            for place in range(0 if differences else length):
+                differences |= text[np.uint64(start + place)] ^ known[np.uint64(known_start + place)]
+            if not differences:
+                break
+            slot = (slot + 1) & last_slot
+        if slots[slot] < 0:
+            for place in range(length):
+                known[known_ends[count] + place] = text[start + place]
+            known_ends[count + 1] = known_ends[count] + length
+            slots[slot], count = count, count + 1
+        numbers[row] = slots[slot]
+    return numbers, count

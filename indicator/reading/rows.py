@@ -96,11 +96,11 @@ def start_reading(plans: Sequence[Plan]) -> Tally:
 def read_rows(cells: Cells, plan: Plan, tally: Tally) -> Cells:
     """The columns user, item and action; and time, value, order and cancelled if the table has them.
 
-    Empty cells are null. Users and items are text or whole numbers, which `valid_ids` has yet to see.
+    Empty cells are null. Users and items are text, which `valid_ids` has yet to see.
     """
     if not (plan.sheet.exact or plan.sheet.headerless):
         cells = _without_headers(cells, plan, tally)
-    rules: dict[str, Callable[[pa.Array], pa.Array]] = {"user": _ids, "item": _ids, "action": _actions}
+    rules: dict[str, Callable[[pa.Array], pa.Array]] = {"user": as_text, "item": as_text, "action": _actions}
     rules["value"] = partial(_values, tally.decimal_marks)
     rules["time"] = partial(_times, cells.get("day"), plan, tally)
     rows = {"action": _PURCHASE.take(np.zeros(len(cells["user"]), np.int8))}
@@ -120,12 +120,8 @@ def read_rows(cells: Cells, plan: Plan, tally: Tally) -> Cells:
 
 def valid_ids(ids: pa.Array, role: str, plan: Plan) -> pa.Array:
     """The distinct users or items of one file, null where a cell stands for none."""
-    ids = without(read_ids(ids.cast(TEXT), exact=plan.sheet.exact), PLACEHOLDERS)
+    ids = without(read_ids(ids, exact=plan.sheet.exact), PLACEHOLDERS)
     return only(ids, pc.not_equal(ids, plan.settings.guest or "")) if role == "user" else ids
-
-
-def _ids(cells: pa.Array) -> pa.Array:
-    return cells if pa.types.is_integer(cells.type) else as_text(cells)
 
 
 def _times(days: pa.Array | None, plan: Plan, tally: Tally, cells: pa.Array) -> pa.Array:

@@ -206,11 +206,11 @@ def test_empty_parts_are_skipped_and_parts_with_no_ending_are_read(tmp_path):
     assert listed(read_events(tmp_path)) == EVENTS * 2
 
 
-def test_reading_needs_neither_numba_nor_duckdb(tmp_path):
+def test_reading_without_a_query_does_not_load_duckdb(tmp_path):
     program = "import sys, indicator; indicator.read_events(sys.argv[1]); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", program, save(tmp_path / "log.csv", CLEAN)])
     assert b"pyarrow" in modules.split()
-    assert not {b"numba", b"duckdb"} & set(modules.split())
+    assert b"duckdb" not in modules.split()
 
 
 def test_a_glob_reads_only_its_matches(tmp_path):
