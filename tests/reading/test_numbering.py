@@ -15,3 +15,9 @@ def test_ids_are_numbered_in_order_of_first_sight_across_batches(batches):
         sliced = pa.array(["before", *batch], pa.large_string())[1:]
         assert numbering.numbers(sliced).tolist() == wanted
     assert numbering.ids.to_pylist() == list(seen)
+
+
+def test_long_ids_with_one_key_stay_different():
+    # The Thue-Morse word and its opposite collide under any polynomial hash of 64 bits.
+    twins = ["".join(letters[place.bit_count() % 2] for place in range(1024)) for letters in ("ab", "ba")]
+    assert Numbering().numbers(pa.array(twins * 2, pa.large_string())).tolist() == [0, 1, 0, 1]
