@@ -33,3 +33,9 @@ class NoModelError(IndicatorError):
 class BusyError(IndicatorError):
     def __str__(self) -> str:
         return f"Another publisher is at work on {self.args[0]!r}. Try again when it has finished."
+
+
+def shown(cell: object) -> str:
+    """A user's text as it appears in a message: quoted, escaped and short."""
+    text = str(cell)
+    return repr(text if len(text) <= 60 else text[:60] + "...")

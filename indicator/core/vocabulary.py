@@ -1,6 +1,8 @@
 """Names and units that logs, models and requests share."""
 
+import re
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 DEFAULT_ACTION = "purchase"
 """The action of every event in a log that has no action column."""
@@ -25,3 +27,9 @@ def microseconds_of(moment: datetime) -> int:
 def normal_name(name: str) -> str:
     """The one spelling of an action or property name."""
     return name.strip().lower()
+
+
+@lru_cache(maxsize=10_000)
+def key(name: str) -> str:
+    """A column name or word without case, spaces, punctuation or RecBole's type suffix."""
+    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name[:200].strip().casefold())

@@ -1,9 +1,13 @@
 """What a platform's properties of stock and visibility say about whether an item is on sale."""
 
+import logging
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 
-from indicator.core.vocabulary import Value
+from indicator.core.vocabulary import Items, Value, key
+from indicator.data.properties import AVAILABLE
+from indicator.errors import shown
 
 _COLUMNS = {
     "count": "(variant|total)?(stock|inventory)(qty|quantity|level|count|onhand|total|available)?|qty"
@@ -31,7 +35,7 @@ def flag_of(cell: object) -> bool | None:
     text = str(cell).strip().rpartition("schema.org/")[2]
     if re.fullmatch(r"[-+>]? ?\d[\d.,' ]*\+?", text):
         return not text.startswith("-") and bool(re.search("[1-9]", text))
-    return next((flag for flag, words in _WORDS.items() if re.fullmatch(words, _letters(text))), None)
+    return next((flag for flag, words in _WORDS.items() if re.fullmatch(words, key(text))), None)
 
 
 class Folded(dict[str, Value]):
@@ -43,7 +47,7 @@ class Folded(dict[str, Value]):
 
 def roles_of(names: Iterable[str]) -> dict[str, str]:
     """The properties that tell of stock or visibility, each with what it tells."""
-    spelled = {name: _letters(name) for name in names}
+    spelled = {name: key(name) for name in names}
     return {
         name: role
         for role, pattern in _COLUMNS.items()
@@ -58,7 +62,7 @@ def flags_in(properties: Mapping[str, object], roles: Mapping[str, str]) -> dict
     for name, role in roles.items():
         cell = properties.get(name)
         # Shopify leaves the tracker empty for stock that it does not track.
-        flag = (cell is not None) if _letters(name).endswith(("tracker", "management")) else flag_of(cell)
+        flag = (cell is not None) if key(name).endswith(("tracker", "management")) else flag_of(cell)
         if flag is not None:
             is_off = role == "shown" and cell == 2  # Magento's "disabled", and WooCommerce's "pending".
             flags[name] = flag and not is_off
@@ -82,5 +86,35 @@ def is_on_sale(by_name: Mapping[str, bool], roles: Mapping[str, str]) -> bool | 
     return True if any(flags.values()) else None
 
 
-def _letters(text: str) -> str:
-    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", text[:200].strip().casefold())
+log = logging.getLogger(__name__)
+
+_LOOKALIKE = r"^(?!useconfig|tax|low|notify|stockcode).*(stock|inventor|availab|visib|published|status)"
+
+
+def fold_into_available(items: Items, names: Sequence[str]) -> None:
+    """Set `available` from each of these columns that tells it, and log what they did."""
+    roles = roles_of(names)
+    used: set[str] = set()
+    unknown, off_sale = {}, 0
+    for item, properties in items.items():
+        flags = flags_in(properties, roles)
+        used.update(flags)
+        for name in (roles.keys() & properties.keys()) - flags.keys():
+            if not isinstance(properties[name], datetime):
+                unknown[name] = properties[name]
+        on_sale = is_on_sale(flags, roles)
+        off_sale += on_sale is False
+        # A count or a date that agrees says more, so it stays.
+        given = properties.get(AVAILABLE)
+        if on_sale is not None and on_sale is not (isinstance(given, datetime) or flag_of(given)):
+            items[item] = folded = Folded(properties | {AVAILABLE: on_sale})
+            folded.given = given
+    if used:
+        columns = ", ".join(shown(name) for name in names if name in used)
+        log.info("Catalogue: %s of %s items are off sale, by %s", f"{off_sale:,}", f"{len(items):,}", columns)
+    unused = {name for properties in items.values() for name in properties} - used - {AVAILABLE}
+    for name in names:
+        if name in unknown or (name in unused and re.match(_LOOKALIKE, key(name))):
+            what = f"{shown(unknown[name])} in the column" if name in unknown else "the column"
+            advice = "If it should, make `available` from it with --items-sql."
+            log.warning("Catalogue: %s %s takes no item off sale. %s", what, shown(name), advice)

@@ -12,14 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from indicator.core.arrays import Ints, Mask
-from indicator.core.vocabulary import DAY
+from indicator.core.vocabulary import DAY, key
 from indicator.data.events import Events
 from indicator.errors import IndicatorError
-from indicator.reading.cells import TEXT, CellError
-from indicator.reading.columns import key
-from indicator.reading.ids import in_one_form
-from indicator.reading.plan import Plan
-from indicator.reading.rows import Tally
+from indicator.reading.cells import TEXT, CellError, in_one_form
+from indicator.reading.rows import Plan, Tally
 
 Arrays = dict[str, Any]
 

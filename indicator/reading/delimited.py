@@ -15,9 +15,8 @@ import pyarrow.csv
 
 from indicator.errors import IndicatorError
 from indicator.reading.cells import may_hold
-from indicator.reading.files import MAX_ROW, EmptyError, File
-from indicator.reading.header import Purpose, Row, find_header, find_table, is_data, width
-from indicator.reading.sheet import BATCH_ROWS, Columns, Sheet
+from indicator.reading.columns import Purpose, Row, find_header, find_table, is_data, width
+from indicator.reading.files import BATCH_ROWS, MAX_ROW, Columns, EmptyError, File, Sheet
 
 HEAD_LINES = 300
 WHOLE_LINES = "\x1f"

@@ -1,20 +1,23 @@
-"""One file: what its name and first bytes say, its lines, and what goes wrong in it."""
+"""One file: what its name and first bytes say, the tables in it, and what goes wrong in it."""
 
 import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from pathlib import Path, PurePath
 from typing import TextIO
 from urllib.parse import unquote
 
 import pyarrow as pa
 
-from indicator.errors import IndicatorError
+from indicator.errors import IndicatorError, shown
+from indicator.reading.cells import CellError
 
 MAX_ROW = 2 << 20
 """Bytes in a row of a text file."""
@@ -129,3 +132,47 @@ def table_folder(folder: object, kind: str) -> IndicatorError:
         f"{str(folder)!r} is a table of {kind}, whose files also hold deleted rows. Export its rows "
         "as Parquet, or name the table in the Spark job: --sql 'SELECT * FROM catalog.schema.table'."
     )
+
+
+Columns = Sequence[pa.Array]
+BATCH_ROWS = 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sheet:
+    """A table that can be read in batches, any number of times. Each format has a subclass."""
+
+    name: str
+    """How messages refer to it; already quoted."""
+    columns: Sequence[str]
+    exact: bool = True
+    """Whether ids are kept exactly as they are."""
+    headerless: bool = False
+    separator: str = ""
+    nested: Sequence[str] = ()
+    """The columns that hold lists or objects."""
+    partition: Mapping[str, str] = field(default_factory=dict)
+    """Columns that the file's folders hold, as in `action=view/part-0.parquet`."""
+    skipped: Counter[str] = field(default_factory=Counter)
+    """Rows that hold no data, by reason. It is complete once `read` has ended."""
+
+    def read(self, positions: Sequence[int], rows: int = BATCH_ROWS) -> Iterator[Columns]:
+        """Batches of about this many rows of the columns at these positions."""
+        raise NotImplementedError
+
+    def cells(self, column: int) -> Iterator[tuple[str, object]]:
+        """Each cell of a column with its place, such as ", line 7". It is slow, and serves messages only."""
+        cells = (cell for (batch,) in self.read([column]) for cell in batch.to_pylist())
+        return ((f", row {number}", cell) for number, cell in enumerate(cells, 1))
+
+    @contextmanager
+    def blame(self, column: int, row: int = 0) -> Iterator[None]:
+        """Report a bad cell at the first place, from `row` on, that has the same content."""
+        try:
+            yield
+        except CellError as error:
+            cells = islice(self.cells(column), row, None) if column < len(self.columns) else ()
+            wanted = str(error.cell).strip()
+            place = next((place for place, cell in cells if str(cell).strip() == wanted), "")
+            name = [*self.columns, *self.partition][column]
+            raise IndicatorError(f"{self.name}{place}, column {shown(name)}: {error}") from None

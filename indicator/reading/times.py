@@ -22,7 +22,7 @@ from indicator.reading.cells import (
     refuse,
     without,
 )
-from indicator.reading.options import InputSettings
+from indicator.settings import InputSettings
 
 _UNITS = {"seconds": 1e6, "milliseconds": 1e3, "microseconds": 1.0, "nanoseconds": 1e-3}
 _UNITS_BY_SIZE = {1e11: "milliseconds", 1e14: "microseconds", 1e17: "nanoseconds"}

@@ -11,7 +11,7 @@ from log_samples import AWKWARD_IDS, as_csv, assert_mentions, save, save_workboo
 
 from indicator import IndicatorError
 from indicator.reading.items import read_items
-from indicator.reading.options import InputSettings
+from indicator.settings import InputSettings
 
 ITEMS = {
     "007": {"title": "Café mug", "price": 9.5, "tags": ["kitchen", "gifts"], "new": True},

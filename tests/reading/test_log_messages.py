@@ -9,7 +9,7 @@ import pytest
 from log_samples import CLEAN, assert_mentions, refusal, save
 
 from indicator import IndicatorError, read_events
-from indicator.reading.options import InputSettings
+from indicator.settings import InputSettings
 
 BAD_FILES = {
     "day or month first": (

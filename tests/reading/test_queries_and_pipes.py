@@ -13,7 +13,7 @@ from log_samples import CLEAN, EVENTS, HEADER, ROWS, assert_mentions, listed, pa
 
 from indicator import IndicatorError, read_events
 from indicator.reading.items import read_items
-from indicator.reading.options import InputSettings
+from indicator.settings import InputSettings
 
 
 def lines(*records):

@@ -28,7 +28,7 @@ from typer.testing import CliRunner
 from indicator import IndicatorError, read_events
 from indicator.cli.spark import app as job
 from indicator.reading.items import read_items
-from indicator.reading.options import InputSettings
+from indicator.settings import InputSettings
 from indicator.spark.reading.items import catalogue_source
 from indicator.spark.reading.log import read_log
 from indicator.spark.reading.scans import plan_scans

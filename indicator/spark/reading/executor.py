@@ -12,17 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from indicator.errors import IndicatorError
-from indicator.reading.cells import may_hold
+from indicator.reading.cells import composed, may_hold
 from indicator.reading.cleaning import NOBODY
+from indicator.reading.columns import Purpose
 from indicator.reading.delimited import Delimited, open_delimited
 from indicator.reading.files import File, format_of, partition_of
-from indicator.reading.header import Purpose
-from indicator.reading.ids import composed
-from indicator.reading.options import InputSettings
-from indicator.reading.plan import Plan
-from indicator.reading.records import KEYS_WITHIN, Records, open_records
-from indicator.reading.rows import Cells, Tally, read_rows, valid_ids
-from indicator.reading.typed import InMemory
+from indicator.reading.formats import KEYS_WITHIN, InMemory, Records, open_records
+from indicator.reading.rows import Cells, Plan, Tally, read_rows, valid_ids
+from indicator.settings import InputSettings
 from indicator.spark.reading.files import Found, unsupported
 
 OUTPUT = pa.schema(

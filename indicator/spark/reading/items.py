@@ -4,9 +4,9 @@ from pathlib import Path
 
 from pyspark.sql import SparkSession
 
-from indicator.reading.header import Purpose
-from indicator.reading.options import InputSettings
+from indicator.reading.columns import Purpose
 from indicator.reading.sources import TableSource
+from indicator.settings import InputSettings
 from indicator.spark.reading.files import explained, fetch, to_arrow
 from indicator.spark.reading.query import run_query
 

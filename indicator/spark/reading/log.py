@@ -17,11 +17,10 @@ from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from indicator.core.vocabulary import DAY
+from indicator.reading.cells import read_ids
 from indicator.reading.cleaning import SALES, has_quantities, no_events, placeholders, usual_days
-from indicator.reading.ids import read_ids
-from indicator.reading.options import InputSettings
-from indicator.reading.plan import Plan
-from indicator.reading.rows import Tally, start_reading
+from indicator.reading.rows import Plan, Tally, start_reading
+from indicator.settings import InputSettings
 from indicator.spark.reading.executor import OUTPUT, Report, read_task
 from indicator.spark.reading.files import explained
 from indicator.spark.reading.scans import Scan, plan_scans

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
+from indicator.reading.columns import Purpose
 from indicator.reading.delimited import HEAD_LINES, WHOLE_LINES, open_delimited
 from indicator.reading.files import File, format_of
-from indicator.reading.header import Purpose
 from indicator.spark.reading.files import list_files, unsupported
 
 

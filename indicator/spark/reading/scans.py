@@ -13,11 +13,11 @@ from pyspark.sql import functions as sql
 from pyspark.sql.types import AtomicType, NullType
 
 from indicator.errors import IndicatorError
+from indicator.reading.columns import Purpose
 from indicator.reading.files import CODECS, EmptyError, format_of, partition_of
-from indicator.reading.header import Purpose
-from indicator.reading.options import InputSettings
-from indicator.reading.plan import SAMPLE_ROWS, Plan
-from indicator.reading.typed import InMemory, open_table
+from indicator.reading.formats import InMemory, open_table
+from indicator.reading.rows import SAMPLE_ROWS, Plan
+from indicator.settings import InputSettings
 from indicator.spark.reading.executor import plan_task
 from indicator.spark.reading.files import Found, Listing, list_files, numbered, to_arrow, unsupported
 from indicator.spark.reading.query import run_query
