@@ -1,8 +1,7 @@
 """The rules for numbers and ids, and what all rules share. Each takes a column of cells as an Arrow array."""
 
-import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
@@ -15,8 +14,13 @@ from indicator.errors import shown
 from indicator.limits import MAX_ID_LENGTH
 
 TEXT = pa.large_string()
+PLACEHOLDERS = (
+    r"(?i)^(\((not set|none|other|unknown)\)|<(other|na)>|undefined|\[object Object\]|0{8}-[0-]{27})$"
+)
 _NOTHING = r"(?i)^(-?|n/?a|#n/a|nan|nat|null|none|\\n|0000-00-00( 00:00:00)?)$"
-_FLOAT_DIGITS = 15
+_SAVED_AS_FLOAT = r"^(-?(?:0|[1-9]\d*))\.0+$"
+_ROUNDED = r"^\d[.,]\d+(E\+\d\d|e\+[1-9]\d)$"
+_LOST_DIGITS = "is an id that was rounded as a number and has lost digits. Export the column as text."
 
 
 class CellError(Exception):
@@ -88,8 +92,10 @@ def may_hold(text: pa.Array, *parts: bytes) -> bool:
     return any(part in content for part in parts)
 
 
-def is_text(cells: pa.Array) -> bool:
-    return cells.type in (pa.string(), TEXT)
+def on_distinct(cells: pa.Array, rule: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    """Apply a slow rule once to each different cell."""
+    coded = cells.dictionary_encode(null_encoding="encode")
+    return rule(coded.dictionary).take(coded.indices)
 
 
 def is_number(cells: pa.Array) -> bool:
@@ -105,7 +111,7 @@ def text_of(value: Any) -> str | None:
         return str(value).lower()
     if isinstance(value, float) and value.is_integer():
         # The exponent shows the id rule that the last digits may be lost.
-        return str(int(value)) if abs(value) < 10**_FLOAT_DIGITS else f"{value:.16E}"
+        return str(int(value)) if abs(value) < 1e15 else f"{value:.16E}"
     return value.isoformat() if isinstance(value, date) else str(value)
 
 
@@ -118,24 +124,17 @@ def column_of(values: Sequence[Any]) -> pa.Array:
     return pa.array([[text_of(part) for part in parts] for parts in lists], pa.list_(TEXT))
 
 
-_CURRENCY = r"^[$€£¥₹]\s*|[\s\x{a0}]*[$€£¥₹]$"
-_SPACERS = r" '\x{a0}\x{202f}\x{2019}"
-
-
 def read_numbers(cells: pa.Array, marks: Ambiguity) -> pa.Array:
     """Text as float64, null if no number. The first reading has a decimal point, the second a comma."""
-    text = pc.replace_substring_regex(filled(cells), _CURRENCY, "")
-    text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
-    return marks.choose(cells, _parse(text, mark=".", thousands=","), _parse(text, mark=",", thousands="."))
-
-
-def _parse(text: pa.Array, *, mark: str, thousands: str) -> pa.Array:
-    spacer = f"[{thousands}{_SPACERS}]"
-    point = re.escape(mark)
-    whole = rf"(\d+|[1-9]\d{{0,2}}({spacer}\d{{3}})+)"
-    pattern = rf"^[+-]?({whole}({point}\d*)?|{point}\d+)([eE][+-]?\d{{1,2}})?$"
-    digits = pc.replace_substring_regex(only(text, pc.match_substring_regex(text, pattern)), spacer, "")
-    return pc.replace_substring(digits, mark, ".").cast(pa.float64())
+    text = pc.replace_substring_regex(filled(cells), r"^[$€£¥₹]\s*|[\s\x{a0}]*[$€£¥₹]$", "")
+    text, readings = pc.replace_substring(text, "\N{MINUS SIGN}", "-"), []
+    for mark, thousands in (".", ","), (",", "."):
+        spacer = rf"[{thousands} '\x{{a0}}\x{{202f}}\x{{2019}}]"
+        whole = rf"(\d+|[1-9]\d{{0,2}}({spacer}\d{{3}})+)"
+        pattern = rf"^[+-]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d{{1,2}})?$"
+        digits = pc.replace_substring_regex(only(text, pc.match_substring_regex(text, pattern)), spacer, "")
+        readings.append(pc.replace_substring(digits, mark, ".").cast(pa.float64()))
+    return marks.choose(cells, *readings)
 
 
 def check_decimal_mark(marks: Ambiguity, decimal_mark: str | None, *, semicolons: bool) -> None:
@@ -147,19 +146,11 @@ def check_decimal_mark(marks: Ambiguity, decimal_mark: str | None, *, semicolons
             raise CellError(cell, f"could have decimals or thousands. {advice}")
 
 
-_SAVED_AS_FLOAT = r"^(-?(?:0|[1-9]\d*))\.0+$"
-PLACEHOLDERS = (
-    r"(?i)^(\((not set|none|other|unknown)\)|<(other|na)>|undefined|\[object Object\]|0{8}-[0-]{27})$"
-)
-_ROUNDED = r"^\d[.,]\d+(E\+\d\d|e\+[1-9]\d)$"
-_LOST_DIGITS = "is an id that was rounded as a number and has lost digits. Export the column as text."
-
-
 def as_text(cells: pa.Array) -> pa.Array:
     """Ids of any type as text. pandas turns a column of whole numbers into floats if one is missing."""
     if pa.types.is_floating(cells.type):
         exact_below = 2.0**53 if pa.types.is_float64(cells.type) else 2.0**24
-        numbers = only(cells, pc.invert(pc.is_nan(cells))).cast(pa.float64())
+        numbers = cells.cast(pa.float64())
         refuse(cells, pc.greater_equal(pc.abs(numbers), exact_below), _LOST_DIGITS)
         whole = only(numbers, pc.equal(pc.floor(numbers), numbers))
         return pc.coalesce(whole.cast(pa.int64()).cast(TEXT), only(numbers, whole.is_null()).cast(TEXT))
@@ -172,25 +163,21 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 
 def read_ids(ids: pa.Array, *, exact: bool) -> pa.Array:
-    """The ids of one file, null where empty."""
+    """The ids of one file, null where empty. Those of CSV and workbooks are trimmed and lose a ".0"."""
     if not exact:
         ids = pc.utf8_trim_whitespace(ids)
-        if may_hold(ids, b"+"):
-            refuse(ids, pc.match_substring_regex(ids, _ROUNDED), _LOST_DIGITS)
-        ids = _without_zeros(ids) if may_hold(ids, b".0") else ids
+        refuse(ids, pc.match_substring_regex(ids, _ROUNDED), _LOST_DIGITS)
+    if not exact and may_hold(ids, b".0"):
+        written, ids = ids, pc.replace_substring_regex(ids, _SAVED_AS_FLOAT, r"\1")
+        firsts = written.take(pc.index_in(ids, ids))
+        if (row := pc.not_equal(written, firsts).index(True).as_py()) >= 0:
+            advice = "Spell them alike if they are one id; if they are two, use Parquet or JSON."
+            raise CellError(
+                written[row].as_py(), f"and {shown(firsts[row])} would become the same id. {advice}"
+            )
     lengths = pc.utf8_length(ids)
     refuse(ids, pc.greater(lengths, MAX_ID_LENGTH), f"is over the limit of {MAX_ID_LENGTH:,} characters.")
     return only(ids, pc.greater(lengths, 0))
-
-
-def _without_zeros(ids: pa.Array) -> pa.Array:
-    """A whole number that was saved as 17850.0 becomes 17850, unless both occur."""
-    whole = pc.replace_substring_regex(ids, _SAVED_AS_FLOAT, r"\1")
-    firsts = ids.take(pc.index_in(whole, whole))
-    if (row := pc.not_equal(ids, firsts).index(True).as_py()) >= 0:
-        advice = "Spell them alike if they are one id; if they are two, use Parquet or JSON."
-        raise CellError(ids[row].as_py(), f"and {shown(firsts[row])} would become the same id. {advice}")
-    return whole
 
 
 def composed(ids: pa.Array) -> dict[str, str]:
@@ -210,6 +197,5 @@ def in_one_form(ids: pa.Array) -> pa.Array:
 
 def read_orders(cells: pa.Array) -> pa.Array:
     """The hash of each order id. It is 0 where a cell cannot tell its order from others."""
-    coded = cells.dictionary_encode(null_encoding="encode")
-    ids = pc.replace_substring_regex(filled(as_text(coded.dictionary)), _SAVED_AS_FLOAT, r"\1")
-    return pa.array(hash_orders(without(ids, f"{PLACEHOLDERS}|{_ROUNDED}|^-1$"))).take(coded.indices)
+    ids = pc.replace_substring_regex(filled(as_text(cells)), _SAVED_AS_FLOAT, r"\1")
+    return pa.array(hash_orders(without(ids, f"{PLACEHOLDERS}|{_ROUNDED}|^-1$")))

@@ -46,32 +46,43 @@ def clean(columns: Arrays, ids: dict[str, pa.Array], plans: Sequence[Plan], tall
     if timed:
         first, last = usual_days(tally.days)
         faults["stray date"] = (columns["time"] < first * DAY) | (columns["time"] >= (last + 1) * DAY)
+    count = sum(fault.view(np.int8) for fault in faults.values())
+    is_guest = faults["no user"] & (count == 1) & (columns.get("order", 0) != 0)
     if has_quantities(plans):
-        faults["returned"] = _returned(columns, ids["action"], ~_any(faults, but="value of 0 or less"))
-    kept = np.ones(len(columns["user"]), bool)
-    for reason, fault in faults.items():
-        tally.left_out[reason] += int(np.count_nonzero(kept & fault))
-        kept &= ~fault
+        faults["returned"] = _returned(columns, ids["action"], count == faults["value of 0 or less"])
+    kept = np.ones(len(is_guest), bool)
+    for reason in list(faults):
+        tally.left_out[reason] += int(np.count_nonzero(kept & faults[reason]))
+        kept &= ~faults.pop(reason)
     if not kept.any():
         raise no_events(plans, tally.left_out)
-    is_guest = faults["no user"] & ~_any(faults, but="no user") & (columns.get("order", 0) != 0)
-    faults.clear()
     if not timed:
         columns["time"] = np.arange(len(kept))
     guests = {role: column[is_guest] for role, column in columns.items()}
     for role in columns if not kept.all() else ():
         columns[role] = columns[role][kept]
     for role in ids:
-        ids[role], numbers = _in_use(ids[role], columns[role], in_order=role != "user")
+        # The ids that still occur: users as first seen, and the others by code point.
+        numbers = np.full(len(ids[role]), -1, columns[role].dtype)
+        numbers[columns[role]] = 0
+        used = np.flatnonzero(numbers == 0)
+        used = used if role == "user" else used[pc.sort_indices(ids[role].take(used)).to_numpy()]
+        ids[role], numbers[used] = ids[role].take(used), np.arange(len(used))
         renumber(numbers, columns[role])
         guests[role] = numbers[guests[role]]
     columns.setdefault("value", None)
     events = Events(ids["user"], ids["item"], tuple(ids["action"].to_pylist()), **columns, timed=timed)
-    return replace(events, left_out=dict(+tally.left_out), guests=_guests(events, guests))
+    if (known := (guests["item"] >= 0) & (guests["action"] >= 0)).any():
+        orders = pa.array(guests["order"][known]).dictionary_encode()
+        guests = {role: column[known] for role, column in guests.items()} | {
+            "user": orders.indices.to_numpy()
+        }
+        events = replace(events, guests=replace(events, users=orders.dictionary.cast(TEXT), **guests))
+    return replace(events, left_out=dict(+tally.left_out))
 
 
 def no_events(plans: Sequence[Plan], left_out: Counter[str]) -> IndicatorError:
-    name = plans[0].sheet.name + (" with the other files" if len(plans) > 1 else "")
+    name = plans[0].sheet.file.name + (" with the other files" if len(plans) > 1 else "")
     reasons = ", ".join(f"{reason}: {count:,}" for reason, count in (+left_out).items())
     cause = f"Every row was left out ({reasons}). Check the columns." if reasons else "It has no rows."
     return IndicatorError(f"{name} holds no events. {cause}")
@@ -177,31 +188,3 @@ def _returned(columns: Arrays, actions: pa.Array, valid: Mask) -> Mask:
         held = np.cumsum(value[group]).round(6)
         returned[group[: len(group) - held[::-1].argmin()]] = held.min() <= 0
     return returned
-
-
-def _any(faults: Mapping[str, Mask], *, but: str) -> Mask:
-    found = np.zeros_like(faults[but])
-    for reason in faults.keys() - {but}:
-        found |= faults[reason]
-    return found
-
-
-def _in_use(ids: pa.Array, numbers: Ints, *, in_order: bool) -> tuple[pa.Array, Ints]:
-    """The ids that occur, as first seen or by code point, and each id's new number or -1."""
-    occurs = np.zeros(len(ids), bool)
-    occurs[numbers] = True
-    used = np.flatnonzero(occurs)
-    used = used[pc.sort_indices(ids.take(used)).to_numpy()] if in_order else used
-    renumbered = np.full(len(ids), -1, numbers.dtype)
-    renumbered[used] = np.arange(len(used))
-    return ids.take(used), renumbered
-
-
-def _guests(events: Events, rows: Arrays) -> Events | None:
-    known = (rows["item"] >= 0) & (rows["action"] >= 0)
-    if not known.any():
-        return None
-    rows = {role: column[known] for role, column in rows.items()}
-    orders = pa.array(rows["order"]).dictionary_encode()
-    rows["user"] = orders.indices.to_numpy()
-    return replace(events, users=orders.dictionary.cast(TEXT), **rows)

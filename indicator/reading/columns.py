@@ -48,6 +48,18 @@ _ORDER_SPELLINGS = {
     "cancelled": ("(is)?cancell?ed(at|on|date)?|cancel(lation)?date",),
 }
 """A log reads without these, so where several columns fit, the first is taken."""
+HEADER_WITHIN = 50
+"""Rows at the top of a file, apart from comments, that may hold its header."""
+ACTION_WORDS = re.compile(
+    r"(?i)(product|item|page|detail)?[ _-]?(purchased?|buy|bought|view(ed|s)?|pv|click(ed|s)?|(dis)?liked?"
+    r"|watch(ed)?|(add(ed)?[ _-]?(to)?[ _-]?)?(cart|wishlist)|add.?to.?basket|fav(ou?rited?)?|star|impression"
+    r"|read|checkout|browse)([ _-](item|product))?"
+)
+_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
+_EPOCH_TIME = re.compile(r"(1\d{9}(\d{3})?|[89]\d{8})(\.\d+)?")
+_NUMBERED_NAME = re.compile(r"(col|column|field|_c)[ _]?\d+", re.IGNORECASE)
+
+Row = Sequence[str]
 
 
 def named(name: str, columns: Sequence[str]) -> list[int]:
@@ -138,21 +150,6 @@ def _day_and_time(columns: Sequence[str]) -> dict[str, int]:
     return {"day": keys[day], "time": keys[time]} if len(found) == 2 and day and time else {}
 
 
-HEADER_WITHIN = 50
-"""Rows at the top of a file, apart from comments, that may hold its header."""
-ACTION_WORDS = re.compile(
-    r"(product|item|page|detail)?[ _-]?(purchased?|buy|bought|view(ed|s)?|pv|click(ed|s)?|(dis)?liked?|read"
-    r"|watch(ed)?|(add(ed)?[ _-]?(to)?[ _-]?)?(cart|wishlist)|add.?to.?basket|fav(ou?rited?)?|star|impression"
-    r"|checkout|browse)([ _-](item|product))?",
-    re.IGNORECASE,
-)
-_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
-_EPOCH_TIME = re.compile(r"(1\d{9}(\d{3})?|[89]\d{8})(\.\d+)?")
-_NUMBERED_NAME = re.compile(r"(col|column|field|_c)[ _]?\d+", re.IGNORECASE)
-
-Row = Sequence[str]
-
-
 @dataclass(frozen=True)
 class Purpose:
     """What a file is read as, and with which settings."""
@@ -204,13 +201,14 @@ def find_header(rows: Sequence[Row], purpose: Purpose) -> int | None:
 
 
 def find_table(rows: Sequence[Row], purpose: Purpose, where: str) -> tuple[int, bool]:
-    """Among rows with no known header: where the table starts, and whether it starts with data."""
+    """Where the table starts, and whether it starts with data in place of a header."""
+    if (start := find_header(rows, purpose)) is not None:
+        return start, False
     widths = [width(row) if is_data(row) else 0 for row in rows]
     start = next(position for position, cells in enumerate(widths) if cells >= min(2, max(widths)))
-    table, settings = list(filter(is_data, rows[start:])), purpose.settings
     if widths[start] < 2 or (purpose.catalogue and not purpose.query):
         return start, False
-    top = table[0]
+    top, table, settings = rows[start], list(filter(is_data, rows[start:])), purpose.settings
     if any((getattr(settings, role) or "").isdigit() for role in ROLES):
         return start, True
     if settings.user or settings.item or any(candidates(role, top, settings) for role in ("user", "item")):
@@ -223,21 +221,18 @@ def find_table(rows: Sequence[Row], purpose: Purpose, where: str) -> tuple[int, 
     like_data = any(first in below or re.search(r"\d", first) for first, *below in columns)
     if all(named[:2]) or any(named[2:]) or not like_data or all(map(_NUMBERED_NAME.fullmatch, top)):
         return start, False
-    if not purpose.query:
-        _refuse_other_orders(columns, where)
+    actions_second = all(map(ACTION_WORDS.fullmatch, columns[1]))
+    thirds = [_EPOCH_TIME.fullmatch(cell) for column in columns[2:3] for cell in column if cell]
+    if not purpose.query and (actions_second or (thirds and all(thirds)) or len(columns) > 4):
+        example = "--action-column 2 --item-column 3" if actions_second else "--item-column 2 --time-column 3"
+        problem = "has no header, and its columns do not look like user, item, value, time"
+        raise IndicatorError(f"{where} {problem}. Name them by number, as in --user-column 1 {example}.")
     return start, True
+
+
+def column_names(top: Row, headerless: bool) -> list[str]:
+    return [str(number) if headerless else cell.strip() for number, cell in enumerate(top, 1)]
 
 
 def _is_name_over_numbers(top: str, *below: str) -> bool:
     return bool(top and below) and not _NUMBER.fullmatch(top) and all(map(_NUMBER.fullmatch, below))
-
-
-def _refuse_other_orders(columns: Sequence[Row], where: str) -> None:
-    actions_second = all(map(ACTION_WORDS.fullmatch, columns[1]))
-    thirds = [cell for column in columns[2:3] for cell in column if cell]
-    if actions_second or (thirds and all(map(_EPOCH_TIME.fullmatch, thirds))) or len(columns) > 4:
-        example = "--action-column 2 --item-column 3" if actions_second else "--item-column 2 --time-column 3"
-        raise IndicatorError(
-            f"{where} has no header, and its columns do not look like user, item, value, time. "
-            f"Name them by number, as in --user-column 1 {example}."
-        )

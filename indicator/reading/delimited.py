@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from indicator.errors import IndicatorError
-from indicator.reading.cells import may_hold
-from indicator.reading.columns import Purpose, Row, find_header, find_table, is_data, width
+from indicator.reading.cells import TEXT, may_hold
+from indicator.reading.columns import Purpose, Row, column_names, find_header, find_table, is_data, width
 from indicator.reading.files import BATCH_ROWS, MAX_ROW, Columns, EmptyError, File, Sheet
 
 HEAD_LINES = 300
@@ -26,7 +26,6 @@ _OPEN_QUOTE = 'a quote opens a cell and does not close it. Quote the cell, and w
 
 @dataclass(frozen=True, kw_only=True)
 class Delimited(Sheet):
-    file: File
     skip: int = 0
     """Lines before the first row of data."""
     spaced_quotes: bool = False
@@ -59,7 +58,7 @@ class Delimited(Sheet):
         reading = pyarrow.csv.ReadOptions(use_threads=False, block_size=MAX_ROW, column_names=names)
         parsing = pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True)
         parsing.invalid_row_handler = on_other_width
-        converting = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+        converting = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT))
         with self.file.explained(), ExitStack() as stack:
             if self.spaced_quotes or self.optional_value:
                 stream = stack.enter_context(tempfile.TemporaryFile())
@@ -91,16 +90,16 @@ class Delimited(Sheet):
             for row in reader:
                 is_cut = len(row) != wanted and not self._reason_to_skip(self.separator.join(row))
                 if (is_cut and re.search("[\r\n]", row[-1])) or (strict and any(map(self._holds_rows, row))):
-                    raise self.file.error(line, _OPEN_QUOTE)
+                    raise self.file.error(_OPEN_QUOTE, line)
                 if is_cut:
                     advice = f"Complete or remove it, or put quotes around a cell with {self.separator!r}."
-                    raise self.file.error(line, f"the row has {len(row)} cells, not {wanted}. {advice}")
+                    raise self.file.error(f"the row has {len(row)} cells, not {wanted}. {advice}", line)
                 if len(row) == wanted:
                     yield line, row
                 line = self.skip + reader.line_num + 1
         except csv.Error as error:
             too_long = f"a cell is over the limit of {csv.field_size_limit():,} characters, or "
-            raise self.file.error(line, too_long * ("limit" in str(error)) + _OPEN_QUOTE) from None
+            raise self.file.error(too_long * ("limit" in str(error)) + _OPEN_QUOTE, line) from None
 
     def _holds_rows(self, cell: str) -> bool:
         """Whether a cell is whole rows of the table, caught between two quotes that were meant as text."""
@@ -123,56 +122,42 @@ def open_delimited(file: File, purpose: Purpose) -> Delimited:
         with file.explained():
             raise UnicodeError
     tables = {separator: [_split(line, separator) for line in lines] for separator in "\t;,|"}
-    starts = {separator: find_header(rows, purpose) for separator, rows in tables.items()}
-    headers = {separator: start for separator, start in starts.items() if start is not None}
-    if headers:
-        separator = max(headers, key=lambda one: width(tables[one][headers[one]]))
-        start, headerless = headers[separator], False
-    else:
-        separator = max(tables, key=lambda one: _rows_of_one_width(tables[one]))
-        if odd := _odd_separator(lines, has_usual=_rows_of_one_width(tables[separator]) > 0):
-            return _whole_lines(file, purpose, odd)
-        start, headerless = find_table(tables[separator], purpose, file.name)
+    scores = {separator: _fit(rows, purpose) for separator, rows in tables.items()}
+    separator = max(scores, key=scores.__getitem__)
+    rows, (header_width, even_rows) = tables[separator], scores[separator]
+    odd = ["::", "||", "\x01"] if even_rows else ["::", "\x01", "~", "^", " ", ":"]
+    odd = [one for one in odd if not header_width and all(one in line for line in lines if is_data([line]))]
+    if odd and purpose.query:
+        return Delimited(file=file, columns=["line"], exact=False, separator=WHOLE_LINES)
+    if odd:
+        names = enumerate(["item", "title"] if purpose.catalogue else ["user", "item", "value", "time"], 1)
+        literal = "chr(1)" if odd[0] == "\x01" else f"'{odd[0]}'"
+        parts = ", ".join(f"split_part(line, {literal}, {place}) AS {name}" for place, name in names)
+        advice = f'Split each `line` with {purpose.option} "SELECT {parts} FROM {purpose.table}".'
+        raise IndicatorError(f"{file.name} has cells separated by {odd[0]!r}. {advice}")
+    start, headerless = find_table(rows, purpose, file.name)
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
-    columns = [cell.strip() for cell in next(reader)]
-    optional_value = headerless and {len(row) for row in tables[separator][start:] if is_data(row)} == {2, 3}
-    if headerless:
-        columns = [str(number + 1) for number in range(3 if optional_value else len(columns))]
+    optional_value = headerless and {len(row) for row in rows[start:] if is_data(row)} == {2, 3}
     cells = (cell for line in lines[start:] for cell in _split(line, separator, skip_spaces=False))
     return Delimited(
-        name=file.name,
-        columns=columns,
+        file=file,
+        columns=["1", "2", "3"] if optional_value else column_names(next(reader), headerless),
         exact=False,
         headerless=headerless,
         separator=separator,
         skipped=Counter({"above the header": sum(bool(line.strip()) for line in lines[:start])}),
-        file=file,
         skip=start if headerless else start + reader.line_num,
         spaced_quotes=any(re.match(' +"', cell) for cell in cells),
         optional_value=optional_value,
     )
 
 
+def _fit(rows: Sequence[Row], purpose: Purpose) -> tuple[int, int]:
+    """How well a separator fits: the width of a known header or, failing that, the rows of one width."""
+    if (start := find_header(rows, purpose)) is not None:
+        return width(rows[start]), 0
+    return 0, max(Counter(len(row) for row in rows if is_data(row) and len(row) > 1).values(), default=0)
+
+
 def _split(line: str, separator: str, *, skip_spaces: bool = True) -> Row:
     return next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=skip_spaces), [])
-
-
-def _rows_of_one_width(rows: Sequence[Row]) -> int:
-    return max(Counter(len(row) for row in rows if is_data(row) and len(row) > 1).values(), default=0)
-
-
-def _odd_separator(lines: Sequence[str], *, has_usual: bool) -> str | None:
-    odd = ["::", "||", "\x01"] if has_usual else ["::", "\x01", "~", "^", " ", ":"]
-    return next((one for one in odd if all(one in line for line in lines if is_data([line]))), None)
-
-
-def _whole_lines(file: File, purpose: Purpose, separator: str) -> Delimited:
-    if purpose.query:
-        return Delimited(name=file.name, columns=["line"], exact=False, separator=WHOLE_LINES, file=file)
-    names = "item title" if purpose.catalogue else "user item value time"
-    literal = "chr(1)" if separator == "\x01" else f"'{separator}'"
-    parts = [f"split_part(line, {literal}, {place}) AS {name}" for place, name in enumerate(names.split(), 1)]
-    raise IndicatorError(
-        f"{file.name} has cells separated by {separator!r}. Split each `line` with a query, "
-        f'such as {purpose.option} "SELECT {", ".join(parts)} FROM {purpose.table}".'
-    )

@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 import zlib
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,10 +16,13 @@ from typing import TextIO
 from urllib.parse import unquote
 
 import pyarrow as pa
+from python_calamine import CalamineError
 
 from indicator.errors import IndicatorError, shown
 from indicator.reading.cells import CellError
 
+Columns = Sequence[pa.Array]
+BATCH_ROWS = 100_000
 MAX_ROW = 2 << 20
 """Bytes in a row of a text file."""
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
@@ -38,7 +42,7 @@ _NOT_DATA = r"(?i)(readme|licen[sc]e)(\..*)?|.*(\.md|\.pdf|\.crc|_\$folder\$)|th
 class File:
     name: str
     """How messages refer to it; already quoted."""
-    content: Path | bytes
+    content: Path | bytes = b""
     """Spark's tasks have some of a file's bytes."""
     encoding: str = "utf-8"
 
@@ -57,17 +61,17 @@ class File:
         with self.explained(), self.text() as text:
             for number, line in enumerate(iter(partial(text.readline, MAX_ROW), ""), 1):
                 if len(line) == MAX_ROW:
-                    raise self.error(number, f"the row is over the limit of {MAX_ROW >> 20} MB. Shorten it.")
+                    raise self.error(f"the row is over the limit of {MAX_ROW >> 20} MB. Shorten it.", number)
                 yield line
 
     def place(self, line: int) -> str:
-        return f", line {line}" if isinstance(self.content, Path) else ""
+        return f", line {line}" if line and isinstance(self.content, Path) else ""
 
-    def error(self, line: int, problem: str) -> IndicatorError:
+    def error(self, problem: str, line: int = 0) -> IndicatorError:
         return IndicatorError(f"{self.name}{self.place(line)}: {problem}")
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def explained(self, *others: type[Exception]) -> Iterator[None]:
         """Turn the libraries' errors into messages about the file."""
         try:
             yield
@@ -77,12 +81,18 @@ class File:
         except UnicodeError as error:
             # Other errors of this kind concern the start of the file, such as a missing byte-order mark.
             lines = enumerate(self.text("replace"), 1) if isinstance(error, UnicodeDecodeError) else ()
-            raise self.error(
-                next((number for number, line in lines if "\ufffd" in line), 1),
-                f"the bytes are not {self.encoding!r} text. Pass the file's encoding, "
-                "such as --encoding cp1252 (Windows) or --encoding utf-16 (Excel's Unicode text).",
-            ) from None
-        except (OSError, EOFError, pa.ArrowException, zipfile.BadZipFile, zlib.error) as error:
+            line = next((number for number, line in lines if "\ufffd" in line), 1)
+            advice = "Try --encoding cp1252 (Windows) or --encoding utf-16 (Excel's Unicode text)."
+            raise self.error(f"the bytes are not {self.encoding!r} text. {advice}", line) from None
+        except (
+            OSError,
+            EOFError,
+            pa.ArrowException,
+            zipfile.BadZipFile,
+            zlib.error,
+            CalamineError,
+            *others,
+        ) as error:
             raise unreadable(self.name, error) from None
 
 
@@ -134,16 +144,11 @@ def table_folder(folder: object, kind: str) -> IndicatorError:
     )
 
 
-Columns = Sequence[pa.Array]
-BATCH_ROWS = 100_000
-
-
 @dataclass(frozen=True, kw_only=True)
-class Sheet:
+class Sheet(ABC):
     """A table that can be read in batches, any number of times. Each format has a subclass."""
 
-    name: str
-    """How messages refer to it; already quoted."""
+    file: File
     columns: Sequence[str]
     exact: bool = True
     """Whether ids are kept exactly as they are."""
@@ -156,14 +161,17 @@ class Sheet:
     skipped: Counter[str] = field(default_factory=Counter)
     """Rows that hold no data, by reason. It is complete once `read` has ended."""
 
+    first_row: int | None = 1
+    """The number of the first row of data. None on Spark, where a task has only some of the rows."""
+
+    @abstractmethod
     def read(self, positions: Sequence[int], rows: int = BATCH_ROWS) -> Iterator[Columns]:
         """Batches of about this many rows of the columns at these positions."""
-        raise NotImplementedError
 
     def cells(self, column: int) -> Iterator[tuple[str, object]]:
         """Each cell of a column with its place, such as ", line 7". It is slow, and serves messages only."""
-        cells = (cell for (batch,) in self.read([column]) for cell in batch.to_pylist())
-        return ((f", row {number}", cell) for number, cell in enumerate(cells, 1))
+        cells = (cell for (batch,) in self.read([column]) for cell in batch.to_pylist() if self.first_row)
+        return ((f", row {number}", cell) for number, cell in enumerate(cells, self.first_row or 0))
 
     @contextmanager
     def blame(self, column: int, row: int = 0) -> Iterator[None]:
@@ -175,4 +183,4 @@ class Sheet:
             wanted = str(error.cell).strip()
             place = next((place for place, cell in cells if str(cell).strip() == wanted), "")
             name = [*self.columns, *self.partition][column]
-            raise IndicatorError(f"{self.name}{place}, column {shown(name)}: {error}") from None
+            raise IndicatorError(f"{self.file.name}{place}, column {shown(name)}: {error}") from None

@@ -3,34 +3,37 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice, zip_longest
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from python_calamine import CalamineWorkbook
 
 from indicator.errors import IndicatorError, shown
-from indicator.reading.cells import TEXT, column_of, text_of
+from indicator.reading.cells import TEXT, column_of, only, text_of
 from indicator.reading.columns import (
     HEADER_WITHIN,
     SPELLINGS,
     Purpose,
     Row,
     candidates,
+    column_names,
     find_header,
     find_table,
 )
-from indicator.reading.files import BATCH_ROWS, Columns, EmptyError, File, Sheet, unreadable
+from indicator.reading.files import BATCH_ROWS, Columns, EmptyError, File, Sheet
 
 KEYS_WITHIN = 1_000
 """Records at the top of a log whose keys are its columns."""
 MAX_ARRAY = 500 << 20
+_UTC = pa.timestamp("us", "UTC")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Records(Sheet):
-    file: File
     purpose: Purpose
 
     def read(self, positions: Sequence[int], rows: int = BATCH_ROWS) -> Iterator[Columns]:
@@ -40,10 +43,8 @@ class Records(Sheet):
             keys, settings = list(set().union(*batch)), self.purpose.settings
             for role in SPELLINGS:
                 if candidates(role, keys, settings) and not candidates(role, self.columns, settings):
-                    raise IndicatorError(
-                        f"{self.name}: the key for the {role} is missing from the first {KEYS_WITHIN:,} "
-                        f"records. Add it to the first, or pass --{role}-column none."
-                    )
+                    problem = f"the key for the {role} is missing from the first {KEYS_WITHIN:,} records."
+                    raise self.file.error(f"{problem} Add it to the first, or pass --{role}-column none.")
             with self.file.explained():
                 yield [column_of([record.get(name) for record in batch]) for name in names]
 
@@ -57,43 +58,31 @@ def open_records(file: File, purpose: Purpose) -> Records:
     if not keys:
         raise EmptyError(file.name)
     nested = [key for key in keys if any(isinstance(record.get(key), list | dict) for record in head)]
-    return Records(name=file.name, columns=keys, nested=nested, file=file, purpose=purpose)
+    return Records(columns=keys, nested=nested, file=file, purpose=purpose)
 
 
 def _records(file: File) -> Iterator[tuple[str, dict[str, Any]]]:
-    for place, value in _values(file):
-        if not isinstance(value, dict):
-            example = '{"user": "a", "item": "b"}'
-            raise IndicatorError(f"{file.name}{place}: {shown(value)} is not an object such as {example}.")
-        yield place, value
-
-
-def _values(file: File) -> Iterator[tuple[str, object]]:
-    """Unlike faster parsers, Python's keeps whole numbers of any length and columns of mixed types."""
+    """Each object with its place. Unlike faster parsers, Python's keeps long numbers and mixed types."""
     with file.explained(), file.text() as text:
         start = text.read(4096)
         array = start + text.read(MAX_ARRAY) if start.lstrip().startswith("[") else ""
     if len(array) > MAX_ARRAY:
-        raise file.error(1, f"the array is over the limit of {MAX_ARRAY >> 20} MB. Use JSON Lines.")
-    line = 0
+        raise file.error(f"the array is over the limit of {MAX_ARRAY >> 20} MB. Use JSON Lines.")
+    advice = 'Write an object such as {"user": "a", "item": "b"} on each line, or one array of them.'
+    number = 0
     try:
-        if array:
-            yield from ((f", record {number}", value) for number, value in enumerate(json.loads(array), 1))
-        for line, content in enumerate(() if array else file.lines(), 1):
-            if content.strip():
-                yield file.place(line), json.loads(content)
+        for number, content in enumerate(json.loads(array) if array else file.lines(), 1):
+            if array or content.strip():
+                place = f", record {number}" if array else file.place(number)
+                if not isinstance(record := content if array else json.loads(content), dict):
+                    raise IndicatorError(f"{file.name}{place}: {shown(record)} is not an object. {advice}")
+                yield place, record
     except (ValueError, RecursionError) as error:
-        problem = "this is not whole JSON. Write one object on each line, or one array of objects."
-        raise file.error(line or getattr(error, "lineno", 1), problem) from None
-
-
-_UTC = pa.timestamp("us", "UTC")
+        raise file.error(f"this is not whole JSON. {advice}", number or getattr(error, "lineno", 1)) from None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Parquet(Sheet):
-    file: File
-
     def read(self, positions: Sequence[int], rows: int = BATCH_ROWS) -> Iterator[Columns]:
         names = [self.columns[position] for position in positions]
         options = {"pre_buffer": False, "buffer_size": 1 << 20, "coerce_int96_timestamp_unit": "us"}
@@ -101,27 +90,20 @@ class Parquet(Sheet):
             # Spark writes times as INT96, which are UTC although Arrow gives them no zone.
             instants = {column.path for column in file.schema if column.physical_type == "INT96"}
             for batch in file.iter_batches(rows, columns=names, use_threads=False):
-                yield [batch[name].cast(_UTC) if name in instants else plain(batch[name]) for name in names]
+                yield [batch[name].cast(_UTC) if name in instants else _plain(batch[name]) for name in names]
 
 
 @dataclass(frozen=True, kw_only=True)
 class InMemory(Sheet):
     table: Any
-    """Of Arrow or pandas."""
-    first_row: int | None = 1
-    """None on Spark, where a task has only some of the rows."""
+    """Of Arrow or pandas. Only the columns in use are converted: others may hold what Arrow refuses."""
 
     def read(self, positions: Sequence[int], rows: int = BATCH_ROWS) -> Iterator[Columns]:
         for start in range(0, len(self.table), rows):
-            with File(self.name, b"").explained():
-                yield [plain(self._slice(position, slice(start, start + rows))) for position in positions]
-
-    def cells(self, column: int) -> Iterator[tuple[str, object]]:
-        cells = self._slice(column, slice(None)).to_pylist() if self.first_row else []
-        return ((f", row {number}", cell) for number, cell in enumerate(cells, self.first_row or 0))
+            with self.file.explained():
+                yield [_plain(self._slice(position, slice(start, start + rows))) for position in positions]
 
     def _slice(self, position: int, rows: slice) -> pa.Array:
-        """Of a data frame, only the columns in use are converted: others may hold what Arrow refuses."""
         if isinstance(self.table, pa.Table):
             return self.table[position][rows]
         series = self.table.iloc[rows, position]
@@ -131,10 +113,10 @@ class InMemory(Sheet):
             return column_of(series.astype(object).where(series.notna(), None).tolist())
 
 
-def open_parquet(file: File) -> Parquet:
+def open_parquet(file: File, _: Purpose) -> Parquet:
     with file.explained():
         schema = pq.read_schema(file.content)
-    return Parquet(name=file.name, columns=schema.names, nested=_nested_in(schema), file=file)
+    return Parquet(columns=schema.names, nested=_nested_in(schema), file=file)
 
 
 def open_table(source: Any, name: str = "The table") -> InMemory:
@@ -142,64 +124,44 @@ def open_table(source: Any, name: str = "The table") -> InMemory:
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         indexes = [index for index in source.index.names if index is not None and index not in source.columns]
         frame = source.reset_index(indexes) if indexes else source
-        return InMemory(name=name, columns=list(map(str, frame.columns)), table=frame)
+        return InMemory(file=File(name), columns=list(map(str, frame.columns)), table=frame)
     try:
         table = pa.table(source)
     except (TypeError, ValueError):
         advice = "Pass a path, a list of paths, or a pandas, Polars or Arrow table."
         raise IndicatorError(f"A {type(source).__name__} cannot be read. {advice}") from None
-    return InMemory(name=name, columns=table.column_names, nested=_nested_in(table.schema), table=table)
+    return InMemory(file=File(name), columns=table.column_names, nested=_nested_in(table.schema), table=table)
 
 
-def open_workbook(file: File, purpose: Purpose) -> list[InMemory]:
+def open_workbook(file: File, purpose: Purpose) -> Iterator[InMemory]:
     """Each worksheet with a known header or, if none has one, the first that is not empty."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
     tables: dict[str, Sequence[Row]] = {}
-    try:
-        with file.explained(), file.open() as stream, CalamineWorkbook.from_filelike(stream) as workbook:
-            for title in workbook.sheet_names:
-                worksheet = workbook.get_sheet_by_name(title, load_merged_cells=False)
-                rows = [[text_of(cell) or "" for cell in row] for row in worksheet.to_python(False)]
-                if rows:
-                    tables[f"{file.name}, sheet {shown(title)}"] = rows
-    except CalamineError as error:
-        raise unreadable(file.name, error) from None
-    if not tables:
-        raise EmptyError(file.name)
-    headers = {name: find_header(rows[:HEADER_WITHIN], purpose) for name, rows in tables.items()}
-    starts = {name: (start, False) for name, start in headers.items() if start is not None}
-    first = next(iter(tables))
-    starts = starts or {first: find_table(tables[first][: 2 * HEADER_WITHIN], purpose, first)}
-    sheets = [_worksheet(name, tables.pop(name), *start) for name, start in starts.items()]
-    sheets[0].skipped["on another sheet"] = sum(map(len, tables.values()))
-    return sheets
-
-
-def _worksheet(name: str, rows: Sequence[Row], start: int, headerless: bool) -> InMemory:
-    header = [str(number) if headerless else cell.strip() for number, cell in enumerate(rows[start], 1)]
-    skip = start if headerless else start + 1
-    columns = [pa.array(cells[1:], TEXT) for cells in zip_longest(header, *rows[skip:])]
-    return InMemory(
-        name=name,
-        columns=header,
-        exact=False,
-        headerless=headerless,
-        skipped=Counter({"above the header": sum(map(any, rows[:start]))}),
-        table=pa.table(columns, header),
-        first_row=skip + 1,
-    )
+    with file.explained(), file.open() as stream, CalamineWorkbook.from_filelike(stream) as workbook:
+        for title in workbook.sheet_names:
+            if cells := workbook.get_sheet_by_name(title, load_merged_cells=False).to_python(False):
+                name = f"{file.name}, sheet {shown(title)}"
+                tables[name] = [[text_of(cell) or "" for cell in row] for row in cells]
+    known = [name for name, rows in tables.items() if find_header(rows[:HEADER_WITHIN], purpose) is not None]
+    chosen = {name: tables.pop(name) for name in known or list(tables)[:1]}
+    for name, rows in chosen.items():
+        start, headerless = find_table(rows[: 2 * HEADER_WITHIN], purpose, name)
+        header, skip = column_names(rows[start], headerless), start if headerless else start + 1
+        table = pa.table([pa.array(cells[1:], TEXT) for cells in zip_longest(header, *rows[skip:])], header)
+        skipped = Counter({"above the header": sum(map(any, rows[:start]))})
+        skipped["on another sheet"] = sum(len(tables.pop(other)) for other in list(tables))
+        sheet = InMemory(file=File(name), columns=header, table=table, skipped=skipped, first_row=skip + 1)
+        yield replace(sheet, exact=False, headerless=headerless)
 
 
 def _nested_in(schema: pa.Schema) -> list[str]:
     return [field.name for field in schema if pa.types.is_nested(field.type)]
 
 
-def plain(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """One array, without the encodings that Polars and pandas choose."""
-    if pa.types.is_dictionary(cells.type):
-        kind = TEXT if pa.types.is_string_view(cells.type.value_type) else cells.type.value_type
-        cells = cells.cast(pa.dictionary(cells.type.index_type, kind)).cast(kind)
-    if pa.types.is_string_view(cells.type) or pa.types.is_null(cells.type):
-        cells = cells.cast(TEXT)
-    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+def _plain(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """One array, with one type for text, null for NaN, and none of the encodings of Polars and pandas."""
+    is_coded = pa.types.is_dictionary(cells.type)
+    kind = cells.type.value_type if is_coded else cells.type
+    kind = TEXT if kind in (pa.string(), pa.string_view(), pa.null()) else kind
+    cells = (cells.cast(pa.dictionary(cells.type.index_type, kind)) if is_coded else cells).cast(kind)
+    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    return only(cells, pc.invert(pc.is_nan(cells))) if pa.types.is_floating(kind) else cells

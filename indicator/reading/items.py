@@ -3,7 +3,7 @@
 import logging
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -24,8 +24,6 @@ from indicator.reading.cells import (
     filled,
     in_one_form,
     is_number,
-    is_text,
-    only,
     read_ids,
     read_numbers,
     refuse,
@@ -47,6 +45,14 @@ _DATES = {
     EXPIRES: "expires(at|on)?|(expiry|expire|expiration)(date)?|(available|valid)(until|to)|enddate",
 }
 _OF_A_VARIANT = r"variant|inventory|price|barcode|option\dvalue"
+_YES_NO = {"true": True, "yes": True, "false": False, "no": False, None: None}
+_CODE = r"^(0\d|\+\d{7}|-?\d{16})"
+_CURRENCY_CODE = r"^(?:[A-Z]{3}|[A-Z]{1,2}\$|kr\.?)\pZ*([-\d])|(\d)\pZ*(?:[A-Za-z]{3}|kr\.?|zł|Kč)$"
+_LIST_NAME = "(?:categor(?:y|ie)|tag|genre|collection|keyword|label|colou?r|size)(?:id|name)?(s?)$"
+_DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/.]\d\d?[-/.]\d{4}|.*[A-Za-z]{3}.*\d{4})"
+_DATE_AS_NUMBER = r"(\d{8,}|4\d{4})(\.\d+)?"
+_FIRST, _LAST = -719_161 * DAY, 2_932_896 * DAY
+"""A day inside the years 1 to 9999, so that "never" can be shown in any zone."""
 
 
 @dataclass(frozen=True)
@@ -70,19 +76,32 @@ def read_items(source: TableSource, settings: InputSettings | None = None) -> It
     settings = settings or InputSettings()
     with open_sheets(source, Purpose(settings, catalogue=True)) as sheets:
         pages = [_read_page(sheet, settings) for sheet in sheets]
-        names = dict.fromkeys(name for page in pages for name in page.cells)
-        columns = {name: iter(_read_column(name, pages, settings)) for name in names}
+        names = list(dict.fromkeys(name for page in pages for name in page.cells))
+        rows: list[Properties] = [{} for page in pages for _ in page.ids]
+        for name in names:
+            for row, cell in zip(rows, _read_column(name, pages, settings), strict=True):
+                if cell is not None:
+                    row[name] = cell
         items: Items = {}
         for page in pages:
-            _add(page, [_next_row(columns) for _ in page.ids], items)
+            _add(page, rows[: len(page.ids)], items)
+            del rows[: len(page.ids)]
     if not items:
-        raise IndicatorError(f"{sheets[0].name} holds no items. It has no rows.")
-    fold_into_available(items, list(names))
+        raise IndicatorError(f"{sheets[0].file.name} holds no items. It has no rows.")
+    fold_into_available(items, names)
     return items
 
 
-def _next_row(columns: dict[str, Iterator[Value | None]]) -> Properties:
-    return {name: cell for name, cells in columns.items() if (cell := next(cells)) is not None}
+def _read_column(name: str, pages: Sequence[_Page], settings: InputSettings) -> Values:
+    """One property over all the pages, so that it has one type."""
+    cells = _joined([page.cells.get(name, pa.nulls(len(page.ids), TEXT)) for page in pages])
+    holders = [page for page in pages if name in page.cells]
+    try:
+        return _typed(name, cells, settings, semicolons=any(page.sheet.separator == ";" for page in holders))
+    except CellError as error:
+        page = next((page for page in holders if error.cell in page.cells[name].to_pylist()), holders[0])
+        with page.sheet.blame(page.positions[name]):
+            raise
 
 
 def _read_page(sheet: Sheet, settings: InputSettings) -> _Page:
@@ -92,7 +111,7 @@ def _read_page(sheet: Sheet, settings: InputSettings) -> _Page:
         names = [sheet.columns[position] for position in found]
         problem = column_problem("item", names, settings.catalogue_id, "--catalogue-id")
         nested = [("nested lists or objects", "Or give each item a row with --items-sql.")]
-        raise column_error(sheet.name, sheet.columns, [problem, *nested] if sheet.nested else [problem])
+        raise column_error(sheet.file.name, sheet.columns, [problem, *nested] if sheet.nested else [problem])
     positions = _property_positions(sheet, found[0])
     batches = list(sheet.read([*found, *positions.values()])) or [[pa.array([], TEXT)] * (len(positions) + 1)]
     id_cells, *columns = map(_joined, zip(*batches, strict=True))
@@ -116,7 +135,7 @@ def _refuse_other_layouts(sheet: Sheet, id_columns: Sequence[int]) -> None:
         query = "SELECT entityId AS item, unnest(properties) FROM items WHERE entityType = 'item'"
     else:
         return
-    raise IndicatorError(f'{sheet.name} is {layout}. Give each item a row with --items-sql "{query}".')
+    raise IndicatorError(f'{sheet.file.name} is {layout}. Give each item a row with --items-sql "{query}".')
 
 
 def _property_positions(sheet: Sheet, id_column: int) -> dict[str, int]:
@@ -131,21 +150,10 @@ def _property_positions(sheet: Sheet, id_column: int) -> dict[str, int]:
         name = renamed.get(position, name)
         if name and found.setdefault(name, position) != position:
             both = f"{shown(sheet.columns[found[name]])} and {shown(sheet.columns[position])}"
-            raise IndicatorError(f"{sheet.name}: the columns {both} would both be {shown(name)}. Rename one.")
+            raise IndicatorError(
+                f"{sheet.file.name}: the columns {both} would both be {shown(name)}. Rename one."
+            )
     return found
-
-
-def _read_column(name: str, pages: Sequence[_Page], settings: InputSettings) -> Values:
-    """One property over all the pages, so that it has one type."""
-    cells = _joined([page.cells.get(name, pa.nulls(len(page.ids), TEXT)) for page in pages])
-    holders = [page for page in pages if name in page.cells]
-    semicolons = any(page.sheet.separator == ";" for page in holders)
-    try:
-        return read_property(name, cells, settings, semicolons=semicolons)
-    except CellError as error:
-        page = next((page for page in holders if error.cell in page.cells[name].to_pylist()), holders[0])
-        with page.sheet.blame(page.positions[name]):
-            raise
 
 
 def _joined(parts: Sequence[pa.Array]) -> pa.Array:
@@ -180,7 +188,7 @@ def _add(page: _Page, rows: Sequence[Properties], items: Items) -> None:
         for name, cell in properties.items():
             if known.setdefault(name, cell) != cell and "image" not in name:
                 raise IndicatorError(
-                    f"{page.sheet.name}: the item {shown(item)} is listed twice, with {shown(name)} as "
+                    f"{page.sheet.file.name}: the item {shown(item)} is listed twice, with {shown(name)} as "
                     f"{shown(known[name])} and as {shown(cell)}. Keep one row for each item, name the "
                     "column of ids with --catalogue-id, or merge the rows with --items-sql."
                 )
@@ -188,26 +196,14 @@ def _add(page: _Page, rows: Sequence[Properties], items: Items) -> None:
         log.info("Catalogue: rows left out that have no item id, such as further images: %s", missing)
 
 
-_YES_NO = {"true": True, "yes": True, "false": False, "no": False, None: None}
-_CODE = r"^(0\d|\+\d{7}|-?\d{16})"
-_CURRENCY_CODE = r"^(?:[A-Z]{3}|[A-Z]{1,2}\$|kr\.?)\pZ*([-\d])|(\d)\pZ*(?:[A-Za-z]{3}|kr\.?|zł|Kč)$"
-_LIST_NAME = "(?:categor(?:y|ie)|tag|genre|collection|keyword|label|colou?r|size)(?:id|name)?(s?)$"
-_DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/.]\d\d?[-/.]\d{4}|.*[A-Za-z]{3}.*\d{4})"
-_DATE_AS_NUMBER = r"(\d{8,}|4\d{4})(\.\d+)?"
-_FIRST, _LAST = -719_161 * DAY, 2_932_896 * DAY
-"""A day inside the years 1 to 9999, so that "never" can be shown in any zone."""
-
-
-def read_property(name: str, cells: pa.Array, settings: InputSettings, *, semicolons: bool) -> Values:
+def _typed(name: str, cells: pa.Array, settings: InputSettings, *, semicolons: bool) -> Values:
     """Each cell's value, or None where it is empty."""
-    if pa.types.is_floating(cells.type):
-        cells = only(cells, pc.invert(pc.is_nan(cells)))
     is_dated = pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
     if name == EXPIRES or (is_dated and name != "title"):
         return _datetimes(cells, settings)
     decimal_mark = "point" if is_number(cells) else settings.decimal_mark
-    cells = cells if is_text(cells) else column_of(cells.to_pylist())
-    if not is_text(cells):
+    cells = cells if cells.type == TEXT else column_of(cells.to_pylist())
+    if cells.type != TEXT:
         lists = [_list(parts or []) for parts in cells.to_pylist()]
         return [", ".join(parts or []) or None for parts in lists] if name == "title" else lists
     if name == AVAILABLE:

@@ -28,6 +28,8 @@ _EMPTY: dict[str, np.number[Any]] = {
     **{"time": np.int64(MISSING), "value": np.float64(1), "order": np.int64(0)},
 }
 """Each column's type, and what stands in for an empty cell."""
+_SHORT = 7
+"""An id of up to this many bytes is its own key. A longer one has a negative key, which others may share."""
 
 
 def read_events(source: Source, **options: Any) -> Events:
@@ -98,10 +100,6 @@ def _read_ahead(plan: Plan, empty: Tally) -> Iterator[tuple[Cells, Tally]]:
         while started := waiting.popleft().result():
             waiting.append(parser.submit(start_next))
             yield started[0].result(), started[1]
-
-
-_SHORT = 7
-"""An id of up to this many bytes is its own key. A longer one has a negative key, which others may share."""
 
 
 class Numbering:

@@ -25,6 +25,7 @@ from indicator.reading.cells import (
     check_decimal_mark,
     filled,
     is_number,
+    on_distinct,
     only,
     read_ids,
     read_numbers,
@@ -45,7 +46,18 @@ from indicator.reading.files import Sheet
 from indicator.reading.times import check_times, read_times, with_days
 from indicator.settings import InputSettings
 
+log = logging.getLogger(__name__)
+
+Cells = dict[str, pa.Array]
+
 SAMPLE_ROWS = 2_000
+_NOT_A_VALUE = "is not a number. Correct it, or pass --value-column with another column or none."
+_CALLED_OFF = r"(?i)^(wc-)?(cancell?ed|void(ed)?|(fully[ _])?refunded|returned|failed|declined|trash)$"
+_RECORDED = ["user", "item", "action", "time", "value", "order"]
+"""The columns of `indicator recorded`. Its values are prices, and a free item is an event too."""
+STATUSES = ("status", "payment", "cancelled")
+_PURCHASE = pa.array([DEFAULT_ACTION], TEXT).dictionary_encode()
+_NAMES = {"user": "user|customer|visitor", "item": "item|product|sku"}
 
 
 @dataclass(frozen=True)
@@ -57,7 +69,12 @@ class Plan:
 
     @classmethod
     def of(cls, sheet: Sheet, settings: InputSettings) -> Self:
-        options = _by_position(settings, len(sheet.columns)) if sheet.headerless else settings
+        options = settings
+        if sheet.headerless:
+            taken = {getattr(settings, role) for role in ROLES}
+            usual = zip(("user", "item", "value", "time"), sheet.columns, strict=False)
+            free = {role: name for role, name in usual if name not in taken and not getattr(settings, role)}
+            options = settings.but(**free)
         names = ["" if column in sheet.nested else column for column in sheet.columns]
         has_times = candidates("time", names, options)
         for folder in sheet.partition:
@@ -65,8 +82,14 @@ class Plan:
             competes = has_times and candidates("time", [folder], options)
             names.append("" if competes or folder in sheet.columns else folder)
         if sheet.nested and not all(candidates(role, names, options) for role in ("user", "item")):
-            raise _nested(sheet)
-        plan = cls(sheet, settings, choose_columns(names, options, sheet.name))
+            lists = spelled(["(line)?items?|products|events|lines"], sheet.nested) or [0]
+            name = re.sub(r"\W", "_", sheet.nested[lists[0]][:60])
+            query = f"SELECT * EXCLUDE ({name}), unnest({name}, recursive := true) FROM log"
+            fix = f'Name a plain --user-column and --item-column, or give each event a row: --sql "{query}".'
+            raise column_error(
+                sheet.file.name, sheet.columns, [(f"nested lists or objects in {name!r}", fix)]
+            )
+        plan = cls(sheet, settings, choose_columns(names, options, sheet.file.name))
         plan._refuse_unused_actions()
         plan._refuse_line_numbers()
         return plan
@@ -87,7 +110,7 @@ class Plan:
         folders = {role: self.sheet.partition[self.column(role)] for role in self.roles if role not in stored}
         for columns in self.sheet.read(list(stored.values())):
             if rows := len(columns[0]):
-                constant = {role: pa.repeat(cell, rows) for role, cell in folders.items()}
+                constant = {role: pa.repeat(pa.scalar(cell, TEXT), rows) for role, cell in folders.items()}
                 yield dict(zip(stored, columns, strict=True)) | constant
 
     def _sample(self, positions: Sequence[int]) -> Iterator[tuple[int, list[str]]]:
@@ -106,9 +129,9 @@ class Plan:
             actions = [word for word in counts if ACTION_WORDS.fullmatch(word)]
             if 4 * sum(counts[word] for word in actions) > len(cells) and list(counts) != ["purchase"]:
                 name = shown(self.sheet.columns[position])
-                raise IndicatorError(
-                    f"{self.sheet.name}: the column {name} holds actions, such as {shown(actions[0])}. Pass "
-                    f"--action-column {name}, or --action-column none if every row is a purchase."
+                advice = f"Pass --action-column {name}, or --action-column none if every row is a purchase."
+                raise self.sheet.file.error(
+                    f"the column {name} holds actions, such as {actions[0]!r}. {advice}"
                 )
 
     def _refuse_line_numbers(self) -> None:
@@ -123,39 +146,8 @@ class Plan:
                 lines = [counts[str(step * (line + 1))] for line in range(len(counts))]
                 if all(lines) and max(lines, default=0) > 1 and lines[0] + 1 >= max(lines):
                     choices = " or ".join(shown(columns[rival]) for rival in rivals) or "another column"
-                    raise IndicatorError(
-                        f"{self.sheet.name}: the column {shown(name)} seems to number each order's lines. "
-                        f"Name {choices} with --item-column, or {shown(name)} if it does hold item ids."
-                    )
-
-
-def _by_position(settings: InputSettings, width: int) -> InputSettings:
-    """The settings for a file with no header, whose columns are named 1, 2 and so on."""
-    taken = {getattr(settings, role) for role in ROLES}
-    usual = dict(zip(("user", "item", "value", "time")[:width], "1234", strict=False))
-    free = {role: number for role, number in usual.items() if number not in taken}
-    return settings.but(**{role: number for role, number in free.items() if getattr(settings, role) is None})
-
-
-def _nested(sheet: Sheet) -> IndicatorError:
-    lists = spelled(["(line)?items?|products|events|lines"], sheet.nested) or [0]
-    name = re.sub(r"\W", "_", sheet.nested[lists[0]][:60])
-    query = f"SELECT * EXCLUDE ({name}), unnest({name}, recursive := true) FROM log"
-    advice = f'Name a plain --user-column and --item-column, or give each event a row: --sql "{query}".'
-    return column_error(sheet.name, sheet.columns, [(f"nested lists or objects in {shown(name)}", advice)])
-
-
-log = logging.getLogger(__name__)
-
-Cells = dict[str, pa.Array]
-
-_NOT_A_VALUE = "is not a number. Correct it, or pass --value-column with another column or none."
-_CALLED_OFF = r"(?i)^(wc-)?(cancell?ed|void(ed)?|(fully[ _])?refunded|returned|failed|declined|trash)$"
-_RECORDED = ["user", "item", "action", "time", "value", "order"]
-"""The columns of `indicator recorded`. Its values are prices, and a free item is an event too."""
-STATUSES = ("status", "payment", "cancelled")
-_PURCHASE = pa.array([DEFAULT_ACTION], TEXT).dictionary_encode()
-_NAMES = {"user": "user|customer|visitor", "item": "item|product|sku"}
+                    advice = f"Name {choices} with --item-column, or {shown(name)} if it does hold item ids."
+                    raise self.sheet.file.error(f"{shown(name)} seems to number each order's lines. {advice}")
 
 
 @dataclass
@@ -187,10 +179,8 @@ class Tally:
         self.time_cells += other.time_cells
         self.actions |= other.actions
         if len(self.actions) > MAX_ACTIONS:
-            raise IndicatorError(
-                f"{plan.sheet.name} brings the log over its limit of {MAX_ACTIONS} different actions. "
-                "Name another column with --action-column, or pass --action-column none."
-            )
+            advice = "Name another column with --action-column, or pass --action-column none."
+            raise plan.sheet.file.error(f"the log passes its limit of {MAX_ACTIONS} actions. {advice}")
 
     def check(self, plans: Sequence[Plan]) -> None:
         """Refuse times or values that the whole log leaves in doubt."""
@@ -205,12 +195,10 @@ class Tally:
 
 def start_reading(plans: Sequence[Plan]) -> Tally:
     """Say which columns are taken, and give the log's empty tally."""
-    names = {"time" in plan.roles: plan.sheet.name for plan in plans}
+    names = {"time" in plan.roles: plan.sheet.file.name for plan in plans}
     if len(names) > 1:
-        raise IndicatorError(
-            f"{names[True]} has times but {names[False]} has none, so their events have no order. "
-            "Give each a time column, or pass --time-column none."
-        )
+        advice = "Give each a time column, or pass --time-column none."
+        raise IndicatorError(f"{names[True]} has times but {names[False]} has none. {advice}")
     for columns in dict.fromkeys(map(str, plans)):
         log.info("Columns: %s", columns)
     return Tally(decimal_marks=Ambiguity(plans[0].settings.decimal_mark == "comma"))
@@ -234,10 +222,12 @@ def read_rows(cells: Cells, plan: Plan, tally: Tally) -> Cells:
         rows["value"] = pc.if_else(pc.equal(rows["value"], 0), 1.0, rows["value"])
     tally.actions.update(rows["action"].dictionary.to_pylist())
     with suppress(CellError, pa.ArrowException):  # These columns never keep a log from reading.
-        if flags := [_is_cancelled(role, cells[role]) for role in STATUSES if role in cells]:
+        if flags := [
+            on_distinct(cells[role], partial(_is_cancelled, role)) for role in STATUSES if role in cells
+        ]:
             rows["cancelled"] = pc.max_element_wise(*flags)
         if "order" in cells:
-            rows["order"] = read_orders(cells["order"])
+            rows["order"] = on_distinct(cells["order"], read_orders)
     return rows
 
 
@@ -268,7 +258,7 @@ def _values(marks: Ambiguity, cells: pa.Array) -> pa.Array:
     if is_number(cells) or pa.types.is_boolean(cells.type):
         values = cells.cast(pa.float64(), safe=False)
         refuse(cells, pc.is_inf(values), _NOT_A_VALUE)
-        return only(values, pc.invert(pc.is_nan(values))).fill_null(1)
+        return values.fill_null(1)
     coded = as_text(cells).dictionary_encode()
     values = read_numbers(coded.dictionary, marks)
     refuse(coded.dictionary, pc.and_(filled(coded.dictionary).is_valid(), values.is_null()), _NOT_A_VALUE)
@@ -277,13 +267,9 @@ def _values(marks: Ambiguity, cells: pa.Array) -> pa.Array:
 
 def _is_cancelled(role: str, cells: pa.Array) -> pa.Array:
     """1 or 0, and null where the cell is empty. A column such as `Cancelled at` holds a time or a flag."""
-    coded = as_text(cells).dictionary_encode()
-    words = filled(coded.dictionary)
-    if role == "cancelled":
-        flags = pc.invert(pc.match_substring_regex(words, r"(?i)^(false|no|n|f|0)$"))
-    else:
-        flags = pc.match_substring_regex(words, _CALLED_OFF)
-    return flags.cast(pa.int8()).take(coded.indices)
+    words = filled(as_text(cells))
+    is_set = pc.invert(pc.match_substring_regex(words, r"(?i)^(false|no|n|f|0)$"))
+    return (is_set if role == "cancelled" else pc.match_substring_regex(words, _CALLED_OFF)).cast(pa.int8())
 
 
 def _without_headers(cells: Cells, plan: Plan, tally: Tally) -> Cells:
@@ -291,7 +277,9 @@ def _without_headers(cells: Cells, plan: Plan, tally: Tally) -> Cells:
     own = {role: r"[\W_]*".join(key(plan.column(role))) for role in _NAMES}
     user, item = (rf"(?i)^\W*({own[role]}|({_NAMES[role]})[\W_]*(id)?)(:token)?\W*$" for role in _NAMES)
     fits = pc.match_substring_regex
-    if not fits(_without_last_digits(cells["user"]), f"{user}|{item}").true_count:
+    # Most ids end in a digit and few names do, which is far quicker to test than a pattern.
+    ends_in_digit = pc.ascii_is_decimal(pc.utf8_slice_codeunits(as_text(cells["user"]), -1))
+    if not fits(cells["user"].filter(pc.invert(ends_in_digit)), f"{user}|{item}").true_count:
         return cells
     with plan.blame("user"):
         is_swapped = pc.and_(fits(cells["user"], item), fits(cells["item"], user))
@@ -299,11 +287,3 @@ def _without_headers(cells: Cells, plan: Plan, tally: Tally) -> Cells:
     is_header = pc.and_(fits(cells["user"], user), fits(cells["item"], item))
     tally.left_out["repeated header"] += is_header.true_count
     return {role: column.filter(pc.invert(is_header)) for role, column in cells.items()}
-
-
-def _without_last_digits(cells: pa.Array) -> pa.Array:
-    """Most ids end in a digit and few names do, which is far quicker to test than a pattern."""
-    _, offsets, text = cells.cast(TEXT).buffers()
-    ends = np.frombuffer(offsets, np.int64)[cells.offset + 1 :][: len(cells)]
-    last = np.frombuffer(text or b" ", np.uint8)[ends - 1]
-    return cells.filter((last < ord("0")) | (last > ord("9")))

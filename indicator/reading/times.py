@@ -17,7 +17,7 @@ from indicator.reading.cells import (
     CellError,
     filled,
     is_number,
-    is_text,
+    on_distinct,
     only,
     refuse,
     without,
@@ -25,8 +25,6 @@ from indicator.reading.cells import (
 from indicator.settings import InputSettings
 
 _UNITS = {"seconds": 1e6, "milliseconds": 1e3, "microseconds": 1.0, "nanoseconds": 1e-3}
-_UNITS_BY_SIZE = {1e11: "milliseconds", 1e14: "microseconds", 1e17: "nanoseconds"}
-"""1e11 seconds is the year 5138 and 1e11 milliseconds is 1973, so size tells the unit."""
 _SPREADSHEET_EPOCH = 25_569
 _YEAR_10000 = 2_932_897 * DAY
 _LOOKALIKES = {
@@ -41,7 +39,8 @@ _PARTS = (
     r"[\s\x{202f}]*(?P<half>[AP]M)?\s*(?P<offset>Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)?(?:\s+UTC)?)?$"
 )
 _PLAIN_DAYS = ("%Y %m %d", "%Y %b %d", "%d %b %Y", "%d %b %y", "%b %d %Y", "%b %d %y")
-_DAY_FIRST, _MONTH_FIRST = ("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y")
+_ORDERS = {"day|%-?d": "%d %m", "month|%-?m": "%m %d"}
+"""How a --time-format may start, and the order of day and month that it gives."""
 _DAY_FILLERS = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+|(?<=\d)(st|nd|rd|th)\b|(?<=[a-z]{3})[a-z]+"
 """The weekday, the ending of 15th, and all but three letters of the month."""
 _UNREADABLE = "is not a time. Correct it, or pass --time-format with a format such as '%d/%m/%Y %H:%M'."
@@ -50,18 +49,21 @@ _UNREADABLE = "is not a time. Correct it, or pass --time-format with a format su
 def read_times(cells: pa.Array, settings: InputSettings, orders: Ambiguity) -> pa.Array:
     """Cells as int64, null where empty. The first reading has the day before the month."""
     has_format = "%" in (settings.time_format or "")
-    if is_text(cells) and not has_format:
-        cells = _cast_if_uniform(cells)
+    # Most logs hold only whole numbers or only ISO times, which Arrow converts at full speed.
+    for kind in pa.int64(), pa.timestamp("us"), pa.timestamp("us", "UTC"):
+        with suppress(pa.ArrowInvalid):
+            if cells.type == TEXT and not has_format:
+                cells[:1].cast(kind)  # A cast that fails is slow, so one cell tries first.
+                cells = cells.cast(kind)
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         own_zone = getattr(cells.type, "tz", None)
         micros = cells.cast(pa.timestamp("us", own_zone), safe=False).cast(pa.int64())
         return micros if own_zone else _from_wall_clock(micros, settings.time_zone)
     if is_number(cells) and not has_format:
         return _from_numbers(cells, settings)
-    if not (is_text(cells) or is_number(cells)):
+    if not (cells.type == TEXT or is_number(cells)):
         raise CellError(cells[0].as_py(), "is not a time. Name another column with --time-column.")
-    coded = cells.cast(TEXT).dictionary_encode()
-    return _from_text(coded.dictionary, settings, orders).take(coded.indices)
+    return on_distinct(cells.cast(TEXT), partial(_from_text, settings, orders))
 
 
 def with_days(times: pa.Array, days: pa.Array) -> pa.Array:
@@ -99,15 +101,6 @@ def check_times(sample: Sequence[object], settings: InputSettings, orders: Ambig
         raise CellError(orders.examples["either"], f"{problem}. {advice}")
 
 
-def _cast_if_uniform(text: pa.Array) -> pa.Array:
-    """Most logs hold only ISO times or only whole numbers, which Arrow converts at full speed."""
-    for kind in pa.int64(), pa.timestamp("us"), pa.timestamp("us", "UTC"):
-        with suppress(pa.ArrowInvalid):
-            text[:1].cast(kind)  # A cast that fails is slow, so one cell tries first.
-            return text.cast(kind)
-    return text
-
-
 def _from_wall_clock(micros: pa.Array, zone: str) -> pa.Array:
     if zone == "UTC":
         return micros
@@ -117,22 +110,19 @@ def _from_wall_clock(micros: pa.Array, zone: str) -> pa.Array:
 
 def _from_numbers(cells: pa.Array, settings: InputSettings) -> pa.Array:
     numbers = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    micros = numbers * _UNITS.get(settings.time_format or "", SECOND)
     if settings.time_format == "spreadsheet":
         # A count of days is too coarse for anything below a second.
         micros = np.round((numbers - _SPREADSHEET_EPOCH) * (DAY / SECOND)) * SECOND
-    elif settings.time_format in _UNITS:
-        micros = numbers * _UNITS[settings.time_format]
-    else:
-        micros = numbers * SECOND
-        for size, unit in _UNITS_BY_SIZE.items():
-            if (is_finer := abs(numbers) >= size).any():
-                micros = np.where(is_finer, numbers * _UNITS[unit], micros)
+    elif settings.time_format not in _UNITS and (abs(numbers) >= 1e11).any():
+        # 1e11 seconds is the year 5138 and 1e11 milliseconds is 1973, so size tells the unit.
+        micros = numbers * np.take([*_UNITS.values()], np.digitize(abs(numbers), [1e11, 1e14, 1e17]))
     refuse(cells, pa.array(abs(micros) >= _YEAR_10000), _UNREADABLE)
     times = pa.array(np.round(micros), mask=np.isnan(micros)).cast(pa.int64(), safe=False)
     return _from_wall_clock(times, settings.time_zone) if settings.time_format == "spreadsheet" else times
 
 
-def _from_text(cells: pa.Array, settings: InputSettings, orders: Ambiguity) -> pa.Array:
+def _from_text(settings: InputSettings, orders: Ambiguity, cells: pa.Array) -> pa.Array:
     text, time_format = filled(cells), settings.time_format or ""
     if "%" in time_format:
         text = without(text, "^0+$")
@@ -141,13 +131,8 @@ def _from_text(cells: pa.Array, settings: InputSettings, orders: Ambiguity) -> p
         numeric = only(text, pc.match_substring_regex(text, r"^-?\d+([.,]\d+)?([eE]\+?\d+)?$"))
         known = _from_numbers(pc.replace_substring(numeric, ",", "."), settings)
     # One --time-format serves a log and its catalogue, so it gives the order of other dates too.
-    formats: list[tuple[str, ...]]
-    if time_format.startswith(("day", "%d", "%-d")):
-        formats = [_DAY_FIRST]
-    elif time_format.startswith(("month", "%m", "%-m")):
-        formats = [_MONTH_FIRST]
-    else:
-        formats = [()] if "%" in time_format else [_DAY_FIRST, _MONTH_FIRST]
+    formats = [order for start, order in _ORDERS.items() if re.match(start, time_format)]
+    formats = formats or ([""] if "%" in time_format else [*_ORDERS.values()])
     dates = _from_dates(only(text, known.is_null()), settings.time_zone, formats)
     times = pc.coalesce(known, orders.choose(cells, dates[0], dates[-1]))
     problem = f"does not fit --time-format {time_format!r}." if time_format else _UNREADABLE
@@ -166,8 +151,8 @@ def _by_format(text: pa.Array, time_format: str, zone: str) -> pa.Array:
     return _from_wall_clock(pc.coalesce(quick, _each_distinct(only(text, quick.is_null()), parse)), zone)
 
 
-def _from_dates(text: pa.Array, zone: str, orders: Sequence[tuple[str, ...]]) -> list[pa.Array]:
-    """Cells such as "Jan 31, 2024 2:05 PM +01:00" under each list of formats; null where none fits."""
+def _from_dates(text: pa.Array, zone: str, orders: Sequence[str]) -> list[pa.Array]:
+    """Cells such as "Jan 31, 2024 2:05 PM +01:00" in each order of day and month, or null."""
     day, *clock, half, offset = pc.extract_regex(text, _PARTS).flatten()
     padded = (pc.utf8_lpad(pc.replace_substring(part, ",", "."), 1, "0") for part in clock)
     hour, minute, second, fraction = (part.fill_null("0").cast(pa.float64()).to_numpy() for part in padded)
@@ -175,7 +160,7 @@ def _from_dates(text: pa.Array, zone: str, orders: Sequence[tuple[str, ...]]) ->
     hour = np.select([np.asarray(morning), np.asarray(afternoon)], [hour % 12, hour % 12 + 12], hour)
     since_midnight = np.round((hour * 3600 + minute * 60 + second + fraction) * SECOND).astype(np.int64)
     ahead = _each_distinct(offset, _offset)
-    walls = [pc.add(_each_distinct(day, partial(_day, formats)), since_midnight) for formats in orders]
+    walls = [pc.add(_each_distinct(day, partial(_day, order)), since_midnight) for order in orders]
     return [pc.coalesce(pc.subtract(wall, ahead), _from_wall_clock(wall, zone)) for wall in walls]
 
 
@@ -192,11 +177,11 @@ def _strptime(text: str, formats: Sequence[str]) -> int | None:
 
 
 @lru_cache(maxsize=20_000)
-def _day(formats: tuple[str, ...], text: str) -> int | None:
+def _day(order: str, text: str) -> int | None:
     if ":" in text or re.fullmatch(r"\d\d?-\d\d?-\d\d", text):
         return None  # 24-03-05 starts with the year as often as it ends with it.
     words = re.findall(r"\d+|[^\W\d]+", re.sub(_DAY_FILLERS, "", text.lower()))
-    return _strptime(" ".join(words), _PLAIN_DAYS + formats)
+    return _strptime(" ".join(words), [*_PLAIN_DAYS, f"{order} %Y", f"{order} %y"] if order else _PLAIN_DAYS)
 
 
 def _offset(text: str) -> int | None:

@@ -129,14 +129,14 @@ def _refuse_line_breaks(sheet: Delimited | Records, lines: pa.Array) -> None:
         separator = re.escape(sheet.separator)
         cell = f'("([^"]|"")*" *|[^"{separator}][^{separator}]*|)'
         if pc.match_substring_regex(lines, f'^({cell}{separator})*"([^"]|"")*$').true_count:
-            raise unsupported(sheet.name, "cells with line breaks or unclosed quotes")
+            raise unsupported(sheet.file.name, "cells with line breaks or unclosed quotes")
 
 
 def _read(cells: Cells, plan: Plan, report: Report) -> Cells:
     rows = read_rows(cells, plan, report.tally)
     report.tally.add(report.tally.fresh(), plan)  # It checks the limit on actions.
     for role in "user", "item":
-        coded = rows[role].cast(pa.string()).dictionary_encode()
+        coded = rows[role].dictionary_encode()
         with plan.blame(role):
             ids = valid_ids(coded.dictionary, role, plan)
         rows[role], written = ids.take(coded.indices), pc.utf8_trim_whitespace(coded.dictionary)

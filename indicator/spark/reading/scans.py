@@ -14,7 +14,7 @@ from pyspark.sql.types import AtomicType, NullType
 
 from indicator.errors import IndicatorError
 from indicator.reading.columns import Purpose
-from indicator.reading.files import CODECS, EmptyError, format_of, partition_of
+from indicator.reading.files import CODECS, EmptyError, File, format_of, partition_of
 from indicator.reading.formats import InMemory, open_table
 from indicator.reading.rows import SAMPLE_ROWS, Plan
 from indicator.settings import InputSettings
@@ -111,7 +111,7 @@ def _scan_parquet(
                 f"{file.name} and {files[0].name} lie in folders that name different columns."
             )
         plans[file.uri] = replace(
-            plan, sheet=replace(plan.sheet, name=file.name, partition=partition_of(file.path))
+            plan, sheet=replace(plan.sheet, file=File(file.name), partition=partition_of(file.path))
         )
     return [Scan(_typed(frame, plan, sql.col(_URI), sql.col("_metadata.row_index")), plans)]
 
