@@ -15,8 +15,8 @@ from indicator.core.arrays import Ints, Mask
 from indicator.core.vocabulary import DAY, key
 from indicator.data.events import Events
 from indicator.errors import IndicatorError
-from indicator.reading.cells import TEXT, CellError, in_one_form
 from indicator.reading.rows import Plan, Tally
+from indicator.reading.rules import TEXT, CellError, in_one_form
 
 Arrays = dict[str, Any]
 
@@ -58,6 +58,11 @@ def clean(columns: Arrays, ids: dict[str, pa.Array], plans: Sequence[Plan], tall
         raise no_events(plans, tally.left_out)
     if not timed:
         columns["time"] = np.arange(len(kept))
+    return replace(_events(columns, ids, kept, is_guest, timed=timed), left_out=dict(+tally.left_out))
+
+
+def _events(columns: Arrays, ids: dict[str, pa.Array], kept: Mask, is_guest: Mask, *, timed: bool) -> Events:
+    """The kept rows. Each column is replaced in its turn, so the log is never in memory twice."""
     guests = {role: column[is_guest] for role, column in columns.items()}
     for role in columns if not kept.all() else ():
         columns[role] = columns[role][kept]
@@ -72,13 +77,12 @@ def clean(columns: Arrays, ids: dict[str, pa.Array], plans: Sequence[Plan], tall
         guests[role] = numbers[guests[role]]
     columns.setdefault("value", None)
     events = Events(ids["user"], ids["item"], tuple(ids["action"].to_pylist()), **columns, timed=timed)
-    if (known := (guests["item"] >= 0) & (guests["action"] >= 0)).any():
-        orders = pa.array(guests["order"][known]).dictionary_encode()
-        guests = {role: column[known] for role, column in guests.items()} | {
-            "user": orders.indices.to_numpy()
-        }
-        events = replace(events, guests=replace(events, users=orders.dictionary.cast(TEXT), **guests))
-    return replace(events, left_out=dict(+tally.left_out))
+    if not (known := (guests["item"] >= 0) & (guests["action"] >= 0)).any():
+        return events
+    guests = {role: column[known] for role, column in guests.items()}
+    orders = pa.array(guests["order"]).dictionary_encode()
+    guests["user"] = orders.indices.to_numpy()
+    return replace(events, guests=replace(events, users=orders.dictionary.cast(TEXT), **guests))
 
 
 def no_events(plans: Sequence[Plan], left_out: Counter[str]) -> IndicatorError:

@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from indicator.errors import IndicatorError
-from indicator.reading.cells import TEXT, may_hold
 from indicator.reading.columns import Purpose, Row, column_names, find_header, find_table, is_data, width
 from indicator.reading.files import BATCH_ROWS, MAX_ROW, Columns, EmptyError, File, Sheet
+from indicator.reading.rules import TEXT, may_hold
 
 HEAD_LINES = 300
 WHOLE_LINES = "\x1f"

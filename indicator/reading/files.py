@@ -19,7 +19,7 @@ import pyarrow as pa
 from python_calamine import CalamineError
 
 from indicator.errors import IndicatorError, shown
-from indicator.reading.cells import CellError
+from indicator.reading.rules import CellError
 
 Columns = Sequence[pa.Array]
 BATCH_ROWS = 100_000

@@ -13,7 +13,6 @@ import pyarrow.parquet as pq
 from python_calamine import CalamineWorkbook
 
 from indicator.errors import IndicatorError, shown
-from indicator.reading.cells import TEXT, column_of, only, text_of
 from indicator.reading.columns import (
     HEADER_WITHIN,
     SPELLINGS,
@@ -25,6 +24,7 @@ from indicator.reading.columns import (
     find_table,
 )
 from indicator.reading.files import BATCH_ROWS, Columns, EmptyError, File, Sheet
+from indicator.reading.rules import TEXT, column_of, only, text_of
 
 KEYS_WITHIN = 1_000
 """Records at the top of a log whose keys are its columns."""

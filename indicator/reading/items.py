@@ -14,22 +14,10 @@ from indicator.core.vocabulary import DAY, EPOCH, Items, Value, key, normal_name
 from indicator.data.properties import AVAILABLE, EXPIRES
 from indicator.data.stock import flag_of, fold_into_available
 from indicator.errors import IndicatorError, shown
-from indicator.reading.cells import (
-    TEXT,
-    Ambiguity,
-    CellError,
-    as_text,
-    check_decimal_mark,
-    column_of,
-    filled,
-    in_one_form,
-    is_number,
-    read_ids,
-    read_numbers,
-    refuse,
-)
+from indicator.reading import rules
 from indicator.reading.columns import Purpose, column_error, column_problem, id_candidates, spelled
 from indicator.reading.files import Sheet
+from indicator.reading.rules import TEXT, Ambiguity, CellError, column_of, filled, refuse
 from indicator.reading.sources import TableSource, open_sheets
 from indicator.reading.times import check_times, read_times
 from indicator.settings import InputSettings
@@ -116,7 +104,7 @@ def _read_page(sheet: Sheet, settings: InputSettings) -> _Page:
     batches = list(sheet.read([*found, *positions.values()])) or [[pa.array([], TEXT)] * (len(positions) + 1)]
     id_cells, *columns = map(_joined, zip(*batches, strict=True))
     with sheet.blame(found[0]):
-        ids = in_one_form(read_ids(as_text(id_cells), exact=sheet.exact))
+        ids = rules.in_one_form(rules.read_ids(rules.as_text(id_cells), exact=sheet.exact))
     return _Page(sheet, found[0], ids.to_pylist(), dict(zip(positions, columns, strict=True)), positions)
 
 
@@ -201,7 +189,7 @@ def _typed(name: str, cells: pa.Array, settings: InputSettings, *, semicolons: b
     is_dated = pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
     if name == EXPIRES or (is_dated and name != "title"):
         return _datetimes(cells, settings)
-    decimal_mark = "point" if is_number(cells) else settings.decimal_mark
+    decimal_mark = "point" if rules.is_number(cells) else settings.decimal_mark
     cells = cells if cells.type == TEXT else column_of(cells.to_pylist())
     if cells.type != TEXT:
         lists = [_list(parts or []) for parts in cells.to_pylist()]
@@ -261,14 +249,14 @@ def _numbers(name: str, cells: pa.Array, decimal_mark: str | None, *, semicolons
     elif pc.match_substring_regex(text, _CODE).true_count:
         return None
     marks = Ambiguity(decimal_mark == "comma")
-    numbers = read_numbers(text, marks)
+    numbers = rules.read_numbers(text, marks)
     others = pc.and_(text.is_valid(), numbers.is_null())
     if others.true_count and not is_price:
         return None
     # As text, the column would match no price filter.
     refuse(cells, others, "is not a number. Correct it or leave it empty.")
-    check_decimal_mark(marks, decimal_mark, semicolons=semicolons)
-    numbers = read_numbers(text, marks.corrected()) if marks.chose_wrongly else numbers
+    rules.check_decimal_mark(marks, decimal_mark, semicolons=semicolons)
+    numbers = rules.read_numbers(text, marks.corrected()) if marks.chose_wrongly else numbers
     whole = pc.and_(pc.equal(pc.floor(numbers), numbers), pc.less(pc.abs(numbers), 2.0**53))
     return list((numbers.cast(pa.int64()) if pc.all(whole).as_py() else numbers).to_pylist())
 

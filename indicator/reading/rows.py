@@ -13,26 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from indicator.core.vocabulary import DAY, DEFAULT_ACTION, key, normal_name
+from indicator.core.vocabulary import DAY, DEFAULT_ACTION, key
 from indicator.errors import IndicatorError, shown
 from indicator.limits import MAX_ACTIONS
-from indicator.reading.cells import (
-    PLACEHOLDERS,
-    TEXT,
-    Ambiguity,
-    CellError,
-    as_text,
-    check_decimal_mark,
-    filled,
-    is_number,
-    on_distinct,
-    only,
-    read_ids,
-    read_numbers,
-    read_orders,
-    refuse,
-    without,
-)
+from indicator.reading import rules
 from indicator.reading.columns import (
     ACTION_WORDS,
     ROLES,
@@ -43,6 +27,7 @@ from indicator.reading.columns import (
     spelled,
 )
 from indicator.reading.files import Sheet
+from indicator.reading.rules import TEXT, Ambiguity, CellError, only, refuse
 from indicator.reading.times import check_times, read_times, with_days
 from indicator.settings import InputSettings
 
@@ -51,8 +36,6 @@ log = logging.getLogger(__name__)
 Cells = dict[str, pa.Array]
 
 SAMPLE_ROWS = 2_000
-_NOT_A_VALUE = "is not a number. Correct it, or pass --value-column with another column or none."
-_CALLED_OFF = r"(?i)^(wc-)?(cancell?ed|void(ed)?|(fully[ _])?refunded|returned|failed|declined|trash)$"
 _RECORDED = ["user", "item", "action", "time", "value", "order"]
 """The columns of `indicator recorded`. Its values are prices, and a free item is an event too."""
 STATUSES = ("status", "payment", "cancelled")
@@ -93,10 +76,6 @@ class Plan:
         plan._refuse_unused_actions()
         plan._refuse_line_numbers()
         return plan
-
-    def __str__(self) -> str:
-        chosen = ", ".join(f"{role} {shown(self.column(role))}" for role in self.roles)
-        return chosen if "time" in self.roles else f"{chosen}; none for the time, so row order is time"
 
     def column(self, role: str) -> str:
         return [*self.sheet.columns, *self.sheet.partition][self.roles[role]] if role in self.roles else ""
@@ -190,7 +169,9 @@ class Tally:
         for plan in (plan for plan in plans if "value" in plan.roles):
             with plan.blame("value"):
                 semicolons = plan.sheet.separator == ";"
-                check_decimal_mark(self.decimal_marks, plan.settings.decimal_mark, semicolons=semicolons)
+                rules.check_decimal_mark(
+                    self.decimal_marks, plan.settings.decimal_mark, semicolons=semicolons
+                )
 
 
 def start_reading(plans: Sequence[Plan]) -> Tally:
@@ -199,8 +180,10 @@ def start_reading(plans: Sequence[Plan]) -> Tally:
     if len(names) > 1:
         advice = "Give each a time column, or pass --time-column none."
         raise IndicatorError(f"{names[True]} has times but {names[False]} has none. {advice}")
-    for columns in dict.fromkeys(map(str, plans)):
-        log.info("Columns: %s", columns)
+    chosen = (", ".join(f"{role} {shown(plan.column(role))}" for role in plan.roles) for plan in plans)
+    untimed = "" if "time" in plans[0].roles else "; none for the time, so row order is time"
+    for columns in dict.fromkeys(chosen):
+        log.info("Columns: %s%s", columns, untimed)
     return Tally(decimal_marks=Ambiguity(plans[0].settings.decimal_mark == "comma"))
 
 
@@ -211,29 +194,27 @@ def read_rows(cells: Cells, plan: Plan, tally: Tally) -> Cells:
     """
     if not (plan.sheet.exact or plan.sheet.headerless):
         cells = _without_headers(cells, plan, tally)
-    rules: dict[str, Callable[[pa.Array], pa.Array]] = {"user": as_text, "item": as_text, "action": _actions}
-    rules["value"] = partial(_values, tally.decimal_marks)
-    rules["time"] = partial(_times, cells.get("day"), plan, tally)
+    readers: dict[str, Callable[[pa.Array], pa.Array]] = dict.fromkeys(("user", "item"), rules.as_text)
+    readers |= {"action": rules.read_actions, "value": partial(rules.read_values, tally.decimal_marks)}
+    readers["time"] = partial(_times, cells.get("day"), plan, tally)
     rows = {"action": _PURCHASE.take(np.zeros(len(cells["user"]), np.int8))}
-    for role in (role for role in rules if role in cells):
+    for role in (role for role in readers if role in cells):
         with plan.blame(role):
-            rows[role] = rules[role](cells[role])
+            rows[role] = readers[role](cells[role])
     if list(plan.sheet.columns) == _RECORDED and "value" in rows:
         rows["value"] = pc.if_else(pc.equal(rows["value"], 0), 1.0, rows["value"])
     tally.actions.update(rows["action"].dictionary.to_pylist())
     with suppress(CellError, pa.ArrowException):  # These columns never keep a log from reading.
-        if flags := [
-            on_distinct(cells[role], partial(_is_cancelled, role)) for role in STATUSES if role in cells
-        ]:
+        if flags := [rules.read_cancelled(role, cells[role]) for role in STATUSES if role in cells]:
             rows["cancelled"] = pc.max_element_wise(*flags)
         if "order" in cells:
-            rows["order"] = on_distinct(cells["order"], read_orders)
+            rows["order"] = rules.on_distinct(cells["order"], rules.read_orders)
     return rows
 
 
 def valid_ids(ids: pa.Array, role: str, plan: Plan) -> pa.Array:
     """The distinct users or items of one file, null where a cell stands for none."""
-    ids = without(read_ids(ids, exact=plan.sheet.exact), PLACEHOLDERS)
+    ids = rules.without(rules.read_ids(ids, exact=plan.sheet.exact), rules.PLACEHOLDERS)
     return only(ids, pc.not_equal(ids, plan.settings.guest or "")) if role == "user" else ids
 
 
@@ -247,38 +228,13 @@ def _times(days: pa.Array | None, plan: Plan, tally: Tally, cells: pa.Array) -> 
     return times
 
 
-def _actions(cells: pa.Array) -> pa.DictionaryArray:
-    coded = as_text(cells).dictionary_encode()
-    names = [normal_name(name or "") or None for name in read_ids(coded.dictionary, exact=True).to_pylist()]
-    return pa.array(names, TEXT).dictionary_encode().take(coded.indices)
-
-
-def _values(marks: Ambiguity, cells: pa.Array) -> pa.Array:
-    """An empty value counts as 1: views have no quantity, and Mahout's files may omit it."""
-    if is_number(cells) or pa.types.is_boolean(cells.type):
-        values = cells.cast(pa.float64(), safe=False)
-        refuse(cells, pc.is_inf(values), _NOT_A_VALUE)
-        return values.fill_null(1)
-    coded = as_text(cells).dictionary_encode()
-    values = read_numbers(coded.dictionary, marks)
-    refuse(coded.dictionary, pc.and_(filled(coded.dictionary).is_valid(), values.is_null()), _NOT_A_VALUE)
-    return values.take(coded.indices).fill_null(1)
-
-
-def _is_cancelled(role: str, cells: pa.Array) -> pa.Array:
-    """1 or 0, and null where the cell is empty. A column such as `Cancelled at` holds a time or a flag."""
-    words = filled(as_text(cells))
-    is_set = pc.invert(pc.match_substring_regex(words, r"(?i)^(false|no|n|f|0)$"))
-    return (is_set if role == "cancelled" else pc.match_substring_regex(words, _CALLED_OFF)).cast(pa.int8())
-
-
 def _without_headers(cells: Cells, plan: Plan, tally: Tally) -> Cells:
     """Files that were joined end to end repeat their header, and may spell it another way."""
     own = {role: r"[\W_]*".join(key(plan.column(role))) for role in _NAMES}
     user, item = (rf"(?i)^\W*({own[role]}|({_NAMES[role]})[\W_]*(id)?)(:token)?\W*$" for role in _NAMES)
     fits = pc.match_substring_regex
     # Most ids end in a digit and few names do, which is far quicker to test than a pattern.
-    ends_in_digit = pc.ascii_is_decimal(pc.utf8_slice_codeunits(as_text(cells["user"]), -1))
+    ends_in_digit = pc.ascii_is_decimal(pc.utf8_slice_codeunits(rules.as_text(cells["user"]), -1))
     if not fits(cells["user"].filter(pc.invert(ends_in_digit)), f"{user}|{item}").true_count:
         return cells
     with plan.blame("user"):

@@ -16,11 +16,11 @@ import pyarrow as pa
 
 from indicator.errors import IndicatorError
 from indicator.reading import files
-from indicator.reading.cells import TEXT
 from indicator.reading.columns import Purpose
 from indicator.reading.delimited import open_delimited
 from indicator.reading.files import EmptyError, File, Sheet
 from indicator.reading.formats import Parquet, Records, open_parquet, open_records, open_table, open_workbook
+from indicator.reading.rules import TEXT
 
 
 class Table(Protocol):

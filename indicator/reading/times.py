@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from indicator.core.vocabulary import DAY, SECOND, microseconds_of
-from indicator.reading.cells import (
+from indicator.reading.rules import (
     TEXT,
     Ambiguity,
     CellError,

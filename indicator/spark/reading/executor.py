@@ -12,13 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from indicator.errors import IndicatorError
-from indicator.reading.cells import composed, may_hold
 from indicator.reading.cleaning import NOBODY
 from indicator.reading.columns import Purpose
 from indicator.reading.delimited import Delimited, open_delimited
 from indicator.reading.files import File, format_of, partition_of
 from indicator.reading.formats import KEYS_WITHIN, InMemory, Records, open_records
 from indicator.reading.rows import Cells, Plan, Tally, read_rows, valid_ids
+from indicator.reading.rules import composed, may_hold
 from indicator.settings import InputSettings
 from indicator.spark.reading.files import Found, unsupported
 

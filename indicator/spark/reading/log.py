@@ -17,9 +17,9 @@ from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from indicator.core.vocabulary import DAY
-from indicator.reading.cells import read_ids
 from indicator.reading.cleaning import SALES, has_quantities, no_events, placeholders, usual_days
 from indicator.reading.rows import Plan, Tally, start_reading
+from indicator.reading.rules import read_ids
 from indicator.settings import InputSettings
 from indicator.spark.reading.executor import OUTPUT, Report, read_task
 from indicator.spark.reading.files import explained

@@ -1,14 +1,16 @@
-"""The rules for numbers and ids, and what all rules share. Each takes a column of cells as an Arrow array."""
+"""The rules for ids, actions and numbers, and what all rules share. Each takes cells as an Arrow array."""
 
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from indicator.core.vocabulary import normal_name
 from indicator.data.events import hash_orders
 from indicator.errors import shown
 from indicator.limits import MAX_ID_LENGTH
@@ -20,6 +22,8 @@ PLACEHOLDERS = (
 _NOTHING = r"(?i)^(-?|n/?a|#n/a|nan|nat|null|none|\\n|0000-00-00( 00:00:00)?)$"
 _SAVED_AS_FLOAT = r"^(-?(?:0|[1-9]\d*))\.0+$"
 _ROUNDED = r"^\d[.,]\d+(E\+\d\d|e\+[1-9]\d)$"
+_CALLED_OFF = r"(?i)^(wc-)?(cancell?ed|void(ed)?|(fully[ _])?refunded|returned|failed|declined|trash)$"
+_NOT_A_VALUE = "is not a number. Correct it, or pass --value-column with another column or none."
 _LOST_DIGITS = "is an id that was rounded as a number and has lost digits. Export the column as text."
 
 
@@ -199,3 +203,29 @@ def read_orders(cells: pa.Array) -> pa.Array:
     """The hash of each order id. It is 0 where a cell cannot tell its order from others."""
     ids = pc.replace_substring_regex(filled(as_text(cells)), _SAVED_AS_FLOAT, r"\1")
     return pa.array(hash_orders(without(ids, f"{PLACEHOLDERS}|{_ROUNDED}|^-1$")))
+
+
+def read_actions(cells: pa.Array) -> pa.DictionaryArray:
+    coded = as_text(cells).dictionary_encode()
+    names = [normal_name(name or "") or None for name in read_ids(coded.dictionary, exact=True).to_pylist()]
+    return pa.array(names, TEXT).dictionary_encode().take(coded.indices)
+
+
+def read_values(marks: Ambiguity, cells: pa.Array) -> pa.Array:
+    """An empty value counts as 1: views have no quantity, and Mahout's files may omit it."""
+    if is_number(cells) or pa.types.is_boolean(cells.type):
+        values = cells.cast(pa.float64(), safe=False)
+        refuse(cells, pc.is_inf(values), _NOT_A_VALUE)
+        return values.fill_null(1)
+    coded = as_text(cells).dictionary_encode()
+    values = read_numbers(coded.dictionary, marks)
+    refuse(coded.dictionary, pc.and_(filled(coded.dictionary).is_valid(), values.is_null()), _NOT_A_VALUE)
+    return values.take(coded.indices).fill_null(1)
+
+
+def read_cancelled(role: str, cells: pa.Array) -> pa.Array:
+    """1 or 0, and null where the cell is empty. A column such as `Cancelled at` holds a time or a flag."""
+    coded = as_text(cells).dictionary_encode()
+    fits = partial(pc.match_substring_regex, filled(coded.dictionary))
+    flags = pc.invert(fits(r"(?i)^(false|no|n|f|0)$")) if role == "cancelled" else fits(_CALLED_OFF)
+    return flags.cast(pa.int8()).take(coded.indices)
