@@ -35,6 +35,7 @@ _FORMATS = {
     "other": ("tar|tgz|xz|7z|rar|orc|avro|feather|arrow|snappy", b"ORC[\x00-\x1f]|Obj\x01|ARROW1"),
 }
 """Each format's endings and first bytes."""
+_DAMAGE = (OSError, EOFError, pa.ArrowException, zipfile.BadZipFile, zlib.error, CalamineError)
 _NOT_DATA = r"(?i)(readme|licen[sc]e)(\..*)?|.*(\.md|\.pdf|\.crc|_\$folder\$)|thumbs\.db|desktop\.ini"
 
 
@@ -72,7 +73,7 @@ class File:
 
     @contextmanager
     def explained(self, *others: type[Exception]) -> Iterator[None]:
-        """Turn the libraries' errors into messages about the file."""
+        """Turn the libraries' errors, and any others given, into messages about the file."""
         try:
             yield
         except UnicodeEncodeError as error:
@@ -84,15 +85,7 @@ class File:
             line = next((number for number, line in lines if "\ufffd" in line), 1)
             advice = "Try --encoding cp1252 (Windows) or --encoding utf-16 (Excel's Unicode text)."
             raise self.error(f"the bytes are not {self.encoding!r} text. {advice}", line) from None
-        except (
-            OSError,
-            EOFError,
-            pa.ArrowException,
-            zipfile.BadZipFile,
-            zlib.error,
-            CalamineError,
-            *others,
-        ) as error:
+        except (*_DAMAGE, *others) as error:
             raise unreadable(self.name, error) from None
 
 

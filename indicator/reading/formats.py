@@ -13,22 +13,14 @@ import pyarrow.parquet as pq
 from python_calamine import CalamineWorkbook
 
 from indicator.errors import IndicatorError, shown
-from indicator.reading.columns import (
-    HEADER_WITHIN,
-    SPELLINGS,
-    Purpose,
-    Row,
-    candidates,
-    column_names,
-    find_header,
-    find_table,
-)
+from indicator.reading.columns import ROLES, Purpose, candidates, column_names, find_header, find_table
 from indicator.reading.files import BATCH_ROWS, Columns, EmptyError, File, Sheet
 from indicator.reading.rules import TEXT, column_of, only, text_of
 
 KEYS_WITHIN = 1_000
 """Records at the top of a log whose keys are its columns."""
 MAX_ARRAY = 500 << 20
+_HEAD_ROWS = 100
 _UTC = pa.timestamp("us", "UTC")
 
 
@@ -41,7 +33,7 @@ class Records(Sheet):
         records = (record for _, record in _records(self.file))
         while batch := list(islice(records, rows // 2)):
             keys, settings = list(set().union(*batch)), self.purpose.settings
-            for role in SPELLINGS:
+            for role in ROLES:
                 if candidates(role, keys, settings) and not candidates(role, self.columns, settings):
                     problem = f"the key for the {role} is missing from the first {KEYS_WITHIN:,} records."
                     raise self.file.error(f"{problem} Add it to the first, or pass --{role}-column none.")
@@ -135,22 +127,23 @@ def open_table(source: Any, name: str = "The table") -> InMemory:
 
 def open_workbook(file: File, purpose: Purpose) -> Iterator[InMemory]:
     """Each worksheet with a known header or, if none has one, the first that is not empty."""
-    tables: dict[str, Sequence[Row]] = {}
+    tables: dict[str, list[list[str]]] = {}
     with file.explained(), file.open() as stream, CalamineWorkbook.from_filelike(stream) as workbook:
         for title in workbook.sheet_names:
             if cells := workbook.get_sheet_by_name(title, load_merged_cells=False).to_python(False):
                 name = f"{file.name}, sheet {shown(title)}"
                 tables[name] = [[text_of(cell) or "" for cell in row] for row in cells]
-    known = [name for name, rows in tables.items() if find_header(rows[:HEADER_WITHIN], purpose) is not None]
+    known = [name for name, rows in tables.items() if find_header(rows[:_HEAD_ROWS], purpose) is not None]
     chosen = {name: tables.pop(name) for name in known or list(tables)[:1]}
+    skipped = Counter({"on another sheet": sum(map(len, tables.values()))})
     for name, rows in chosen.items():
-        start, headerless = find_table(rows[: 2 * HEADER_WITHIN], purpose, name)
+        start, headerless = find_table(rows[:_HEAD_ROWS], purpose, name)
         header, skip = column_names(rows[start], headerless), start if headerless else start + 1
         table = pa.table([pa.array(cells[1:], TEXT) for cells in zip_longest(header, *rows[skip:])], header)
-        skipped = Counter({"above the header": sum(map(any, rows[:start]))})
-        skipped["on another sheet"] = sum(len(tables.pop(other)) for other in list(tables))
+        skipped["above the header"] = sum(map(any, rows[:start]))
         sheet = InMemory(file=File(name), columns=header, table=table, skipped=skipped, first_row=skip + 1)
         yield replace(sheet, exact=False, headerless=headerless)
+        skipped = Counter()
 
 
 def _nested_in(schema: pa.Schema) -> list[str]:

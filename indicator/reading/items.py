@@ -85,7 +85,7 @@ def _read_column(name: str, pages: Sequence[_Page], settings: InputSettings) -> 
     cells = _joined([page.cells.get(name, pa.nulls(len(page.ids), TEXT)) for page in pages])
     holders = [page for page in pages if name in page.cells]
     try:
-        return _typed(name, cells, settings, semicolons=any(page.sheet.separator == ";" for page in holders))
+        return _typed(name, cells, settings, "".join(page.sheet.separator for page in holders))
     except CellError as error:
         page = next((page for page in holders if error.cell in page.cells[name].to_pylist()), holders[0])
         with page.sheet.blame(page.positions[name]):
@@ -138,9 +138,7 @@ def _property_positions(sheet: Sheet, id_column: int) -> dict[str, int]:
         name = renamed.get(position, name)
         if name and found.setdefault(name, position) != position:
             both = f"{shown(sheet.columns[found[name]])} and {shown(sheet.columns[position])}"
-            raise IndicatorError(
-                f"{sheet.file.name}: the columns {both} would both be {shown(name)}. Rename one."
-            )
+            raise sheet.file.error(f"the columns {both} would both be {shown(name)}. Rename one.")
     return found
 
 
@@ -184,7 +182,7 @@ def _add(page: _Page, rows: Sequence[Properties], items: Items) -> None:
         log.info("Catalogue: rows left out that have no item id, such as further images: %s", missing)
 
 
-def _typed(name: str, cells: pa.Array, settings: InputSettings, *, semicolons: bool) -> Values:
+def _typed(name: str, cells: pa.Array, settings: InputSettings, separators: str) -> Values:
     """Each cell's value, or None where it is empty."""
     is_dated = pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
     if name == EXPIRES or (is_dated and name != "title"):
@@ -202,7 +200,7 @@ def _typed(name: str, cells: pa.Array, settings: InputSettings, *, semicolons: b
     words = pc.ascii_lower(filled(cells)).to_pylist()
     if any(words) and set(words) <= set(_YES_NO):
         return [_YES_NO[word] for word in words]
-    numbers = _numbers(name, cells, decimal_mark, semicolons=semicolons)
+    numbers = _numbers(name, cells, decimal_mark, separators)
     return numbers or _dates_if_all(cells, settings) or _lists_if_any(name, texts) or texts
 
 
@@ -240,7 +238,7 @@ def _availability(cells: pa.Array, settings: InputSettings) -> Values:
     return [int(word) if re.fullmatch(r"-?\d{1,9}", word or "") else flags.get(word) for word in words]
 
 
-def _numbers(name: str, cells: pa.Array, decimal_mark: str | None, *, semicolons: bool) -> Values | None:
+def _numbers(name: str, cells: pa.Array, decimal_mark: str | None, separators: str) -> Values | None:
     text, is_price = filled(cells), name.endswith("price")
     if not pc.match_substring_regex(text, r"\d").true_count:
         return None
@@ -255,7 +253,7 @@ def _numbers(name: str, cells: pa.Array, decimal_mark: str | None, *, semicolons
         return None
     # As text, the column would match no price filter.
     refuse(cells, others, "is not a number. Correct it or leave it empty.")
-    rules.check_decimal_mark(marks, decimal_mark, semicolons=semicolons)
+    rules.check_decimal_mark(marks, decimal_mark, separators)
     numbers = rules.read_numbers(text, marks.corrected()) if marks.chose_wrongly else numbers
     whole = pc.and_(pc.equal(pc.floor(numbers), numbers), pc.less(pc.abs(numbers), 2.0**53))
     return list((numbers.cast(pa.int64()) if pc.all(whole).as_py() else numbers).to_pylist())

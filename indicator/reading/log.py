@@ -132,6 +132,7 @@ class Numbering:
 def _number(
     ends: Ints, text: Ints, slots: Ints, known_keys: Ints, known_ends: Ints, known: Ints, count: int
 ) -> tuple[Ints, int]:
+    """Each id's number, and the new count of known ids. Unsigned places spare numba a test of the sign."""
     rows, last_slot = len(ends) - 1, len(slots) - 1
     numbers, keys, homes = np.empty(rows, np.int32), np.empty(rows, np.int64), np.zeros(rows + 24, np.int64)
     for row in range(rows):
@@ -141,6 +142,7 @@ def _number(
         keys[row] = key if ends[row + 1] - ends[row] <= _SHORT else key | (-1 << 63)
         homes[row] = ((key ^ (key >> 29)) * 0x5851F42D4C957F2D >> 32) & last_slot
     for row in range(rows):
+        # A lookup is a chain of reads from memory, so each link is started some rows ahead.
         prefetch(slots, homes[row + 24])
         prefetch(known_keys, slots[homes[row + 16]])
         if keys[row] < 0:
@@ -151,11 +153,10 @@ def _number(
             number = slots[slot]
             differences = known_keys[number] ^ keys[row]
             if keys[row] < 0 and not differences:
-                differences = length ^ (known_ends[number + 1] - known_ends[number])
+                known_start = known_ends[number]
+                differences = length ^ (known_ends[number + 1] - known_start)
                 for place in range(0 if differences else length):
-                    differences |= (
-                        text[np.uint64(start + place)] ^ known[np.uint64(known_ends[number] + place)]
-                    )
+                    differences |= text[np.uint64(start + place)] ^ known[np.uint64(known_start + place)]
             if not differences:
                 break
             slot = (slot + 1) & last_slot

@@ -52,7 +52,7 @@ class Plan:
 
     @classmethod
     def of(cls, sheet: Sheet, settings: InputSettings) -> Self:
-        options = settings
+        options, where = settings, sheet.file.name
         if sheet.headerless:
             taken = {getattr(settings, role) for role in ROLES}
             usual = zip(("user", "item", "value", "time"), sheet.columns, strict=False)
@@ -69,10 +69,8 @@ class Plan:
             name = re.sub(r"\W", "_", sheet.nested[lists[0]][:60])
             query = f"SELECT * EXCLUDE ({name}), unnest({name}, recursive := true) FROM log"
             fix = f'Name a plain --user-column and --item-column, or give each event a row: --sql "{query}".'
-            raise column_error(
-                sheet.file.name, sheet.columns, [(f"nested lists or objects in {name!r}", fix)]
-            )
-        plan = cls(sheet, settings, choose_columns(names, options, sheet.file.name))
+            raise column_error(where, sheet.columns, [(f"nested lists or objects in {name!r}", fix)])
+        plan = cls(sheet, settings, choose_columns(names, options, where))
         plan._refuse_unused_actions()
         plan._refuse_line_numbers()
         return plan
@@ -109,9 +107,7 @@ class Plan:
             if 4 * sum(counts[word] for word in actions) > len(cells) and list(counts) != ["purchase"]:
                 name = shown(self.sheet.columns[position])
                 advice = f"Pass --action-column {name}, or --action-column none if every row is a purchase."
-                raise self.sheet.file.error(
-                    f"the column {name} holds actions, such as {actions[0]!r}. {advice}"
-                )
+                raise self.sheet.file.error(f"{name} holds actions, such as {shown(actions[0])}. {advice}")
 
     def _refuse_line_numbers(self) -> None:
         """In exports of orders, `Item #` often counts the lines of each order: 1, 2, 1, 1, 2, 3."""
@@ -168,10 +164,7 @@ class Tally:
                 check_times(self.time_cells, plan.settings, self.date_orders)
         for plan in (plan for plan in plans if "value" in plan.roles):
             with plan.blame("value"):
-                semicolons = plan.sheet.separator == ";"
-                rules.check_decimal_mark(
-                    self.decimal_marks, plan.settings.decimal_mark, semicolons=semicolons
-                )
+                rules.check_decimal_mark(self.decimal_marks, plan.settings.decimal_mark, plan.sheet.separator)
 
 
 def start_reading(plans: Sequence[Plan]) -> Tally:

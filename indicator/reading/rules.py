@@ -141,11 +141,11 @@ def read_numbers(cells: pa.Array, marks: Ambiguity) -> pa.Array:
     return marks.choose(cells, *readings)
 
 
-def check_decimal_mark(marks: Ambiguity, decimal_mark: str | None, *, semicolons: bool) -> None:
+def check_decimal_mark(marks: Ambiguity, decimal_mark: str | None, separators: str) -> None:
     """Refuse a number that is still in doubt. Only semicolons between cells put 1.234 in doubt."""
     if marks.is_open and not decimal_mark:
         cell = marks.examples["either"]
-        if semicolons or "," in cell or "second" in marks.examples:
+        if ";" in separators or "," in cell or "second" in marks.examples:
             advice = "Pass --decimal-mark point or --decimal-mark comma."
             raise CellError(cell, f"could have decimals or thousands. {advice}")
 
@@ -176,9 +176,8 @@ def read_ids(ids: pa.Array, *, exact: bool) -> pa.Array:
         firsts = written.take(pc.index_in(ids, ids))
         if (row := pc.not_equal(written, firsts).index(True).as_py()) >= 0:
             advice = "Spell them alike if they are one id; if they are two, use Parquet or JSON."
-            raise CellError(
-                written[row].as_py(), f"and {shown(firsts[row])} would become the same id. {advice}"
-            )
+            problem = f"and {shown(firsts[row])} would become the same id. {advice}"
+            raise CellError(written[row].as_py(), problem)
     lengths = pc.utf8_length(ids)
     refuse(ids, pc.greater(lengths, MAX_ID_LENGTH), f"is over the limit of {MAX_ID_LENGTH:,} characters.")
     return only(ids, pc.greater(lengths, 0))

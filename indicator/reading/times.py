@@ -11,17 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from indicator.core.vocabulary import DAY, SECOND, microseconds_of
-from indicator.reading.rules import (
-    TEXT,
-    Ambiguity,
-    CellError,
-    filled,
-    is_number,
-    on_distinct,
-    only,
-    refuse,
-    without,
-)
+from indicator.reading import rules
+from indicator.reading.rules import TEXT, Ambiguity, CellError, filled, only, refuse
 from indicator.settings import InputSettings
 
 _UNITS = {"seconds": 1e6, "milliseconds": 1e3, "microseconds": 1.0, "nanoseconds": 1e-3}
@@ -59,11 +50,11 @@ def read_times(cells: pa.Array, settings: InputSettings, orders: Ambiguity) -> p
         own_zone = getattr(cells.type, "tz", None)
         micros = cells.cast(pa.timestamp("us", own_zone), safe=False).cast(pa.int64())
         return micros if own_zone else _from_wall_clock(micros, settings.time_zone)
-    if is_number(cells) and not has_format:
+    if rules.is_number(cells) and not has_format:
         return _from_numbers(cells, settings)
-    if not (cells.type == TEXT or is_number(cells)):
+    if not (cells.type == TEXT or rules.is_number(cells)):
         raise CellError(cells[0].as_py(), "is not a time. Name another column with --time-column.")
-    return on_distinct(cells.cast(TEXT), partial(_from_text, settings, orders))
+    return rules.on_distinct(cells.cast(TEXT), partial(_from_text, settings, orders))
 
 
 def with_days(times: pa.Array, days: pa.Array) -> pa.Array:
@@ -125,7 +116,7 @@ def _from_numbers(cells: pa.Array, settings: InputSettings) -> pa.Array:
 def _from_text(settings: InputSettings, orders: Ambiguity, cells: pa.Array) -> pa.Array:
     text, time_format = filled(cells), settings.time_format or ""
     if "%" in time_format:
-        text = without(text, "^0+$")
+        text = rules.without(text, "^0+$")
         known = _by_format(text, time_format, settings.time_zone)
     else:
         numeric = only(text, pc.match_substring_regex(text, r"^-?\d+([.,]\d+)?([eE]\+?\d+)?$"))
