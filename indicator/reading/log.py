@@ -75,9 +75,11 @@ def _gather(plans: Sequence[Plan], tally: Tally) -> tuple[Arrays, dict[str, pa.A
             for role, column in stored.items():
                 if role in own:
                     column += own[role].numbers(rows[role]).data
+                elif role in rows:
+                    cells = rows[role].fill_null(_EMPTY[role]) if rows[role].null_count else rows[role]
+                    column += cells.to_numpy().data
                 else:
-                    cells = rows.get(role, pa.nulls(len(rows["user"]), pa.scalar(_EMPTY[role]).type))
-                    column += cells.fill_null(_EMPTY[role]).to_numpy().data
+                    column += np.full(len(rows["user"]), _EMPTY[role]).data
         tally.left_out.update(plan.sheet.skipped)
         for role in "user", "item":
             with plan.blame(role):

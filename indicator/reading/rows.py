@@ -226,9 +226,7 @@ def _without_headers(cells: Cells, plan: Plan, tally: Tally) -> Cells:
     own = {role: r"[\W_]*".join(key(plan.column(role))) for role in _NAMES}
     user, item = (rf"(?i)^\W*({own[role]}|({_NAMES[role]})[\W_]*(id)?)(:token)?\W*$" for role in _NAMES)
     fits = pc.match_substring_regex
-    # Most ids end in a digit and few names do, which is far quicker to test than a pattern.
-    ends_in_digit = pc.ascii_is_decimal(pc.utf8_slice_codeunits(rules.as_text(cells["user"]), -1))
-    if not fits(cells["user"].filter(pc.invert(ends_in_digit)), f"{user}|{item}").true_count:
+    if not fits(_without_last_digits(cells["user"]), f"{user}|{item}").true_count:
         return cells
     with plan.blame("user"):
         is_swapped = pc.and_(fits(cells["user"], item), fits(cells["item"], user))
@@ -236,3 +234,11 @@ def _without_headers(cells: Cells, plan: Plan, tally: Tally) -> Cells:
     is_header = pc.and_(fits(cells["user"], user), fits(cells["item"], item))
     tally.left_out["repeated header"] += is_header.true_count
     return {role: column.filter(pc.invert(is_header)) for role, column in cells.items()}
+
+
+def _without_last_digits(cells: pa.Array) -> pa.Array:
+    """Most ids end in a digit and few names do, which is far quicker to test than a pattern."""
+    _, offsets, text = cells.cast(TEXT).buffers()
+    ends = np.frombuffer(offsets, np.int64)[cells.offset + 1 :][: len(cells)]
+    last = np.frombuffer(text or b" ", np.uint8)[ends - 1]
+    return cells.filter((last < ord("0")) | (last > ord("9")))
