@@ -1,9 +1,10 @@
-"""The rules for a batch of a log's rows, and what the batches show together. Both engines run them."""
+"""How a sheet becomes a log's rows: its plan, the rules for a batch, and their tally. Spark runs them too."""
 
 import logging
+import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Self
@@ -12,27 +13,116 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from indicator.core.vocabulary import DAY, DEFAULT_ACTION, normal_name
-from indicator.errors import IndicatorError
+from indicator.core.vocabulary import DAY, DEFAULT_ACTION, key
+from indicator.errors import IndicatorError, shown
 from indicator.limits import MAX_ACTIONS
-from indicator.reading.cells import TEXT, Ambiguity, CellError, filled, is_number, only, refuse, without
-from indicator.reading.columns import key
-from indicator.reading.ids import PLACEHOLDERS, as_text, read_ids, read_orders
-from indicator.reading.numbers import check_decimal_mark, read_numbers
-from indicator.reading.plan import Plan
+from indicator.reading import rules
+from indicator.reading.columns import (
+    ACTION_WORDS,
+    ROLES,
+    SPELLINGS,
+    candidates,
+    choose_columns,
+    column_error,
+    spelled,
+)
+from indicator.reading.files import Sheet
+from indicator.reading.rules import TEXT, Ambiguity, CellError, only, refuse
 from indicator.reading.times import check_times, read_times, with_days
+from indicator.settings import InputSettings
 
 log = logging.getLogger(__name__)
 
 Cells = dict[str, pa.Array]
 
-_NOT_A_VALUE = "is not a number. Correct it, or pass --value-column with another column or none."
-_CALLED_OFF = r"(?i)^(wc-)?(cancell?ed|void(ed)?|(fully[ _])?refunded|returned|failed|declined|trash)$"
+SAMPLE_ROWS = 2_000
 _RECORDED = ["user", "item", "action", "time", "value", "order"]
 """The columns of `indicator recorded`. Its values are prices, and a free item is an event too."""
 STATUSES = ("status", "payment", "cancelled")
 _PURCHASE = pa.array([DEFAULT_ACTION], TEXT).dictionary_encode()
 _NAMES = {"user": "user|customer|visitor", "item": "item|product|sku"}
+
+
+@dataclass(frozen=True)
+class Plan:
+    sheet: Sheet
+    settings: InputSettings
+    roles: Mapping[str, int]
+    """Each role's position among the sheet's columns, which those of its partition follow."""
+
+    @classmethod
+    def of(cls, sheet: Sheet, settings: InputSettings) -> Self:
+        options, where = settings, sheet.file.name
+        if sheet.headerless:
+            taken = {getattr(settings, role) for role in ROLES}
+            usual = zip(("user", "item", "value", "time"), sheet.columns, strict=False)
+            free = {role: name for role, name in usual if name not in taken and not getattr(settings, role)}
+            options = settings.but(**free)
+        names = ["" if column in sheet.nested else column for column in sheet.columns]
+        has_times = candidates("time", names, options)
+        for folder in sheet.partition:
+            # A date=... folder must not compete with the file's own, finer times.
+            competes = has_times and candidates("time", [folder], options)
+            names.append("" if competes or folder in sheet.columns else folder)
+        if sheet.nested and not all(candidates(role, names, options) for role in ("user", "item")):
+            lists = spelled(["(line)?items?|products|events|lines"], sheet.nested) or [0]
+            name = re.sub(r"\W", "_", sheet.nested[lists[0]][:60])
+            query = f"SELECT * EXCLUDE ({name}), unnest({name}, recursive := true) FROM log"
+            fix = f'Name a plain --user-column and --item-column, or give each event a row: --sql "{query}".'
+            raise column_error(where, sheet.columns, [(f"nested lists or objects in {name!r}", fix)])
+        plan = cls(sheet, settings, choose_columns(names, options, where))
+        plan._refuse_unused_actions()
+        plan._refuse_line_numbers()
+        return plan
+
+    def column(self, role: str) -> str:
+        return [*self.sheet.columns, *self.sheet.partition][self.roles[role]] if role in self.roles else ""
+
+    def blame(self, role: str) -> AbstractContextManager[None]:
+        return self.sheet.blame(self.roles[role])
+
+    def batches(self) -> Iterator[dict[str, pa.Array]]:
+        """The cells of each role."""
+        stored = {role: place for role, place in self.roles.items() if place < len(self.sheet.columns)}
+        folders = {role: self.sheet.partition[self.column(role)] for role in self.roles if role not in stored}
+        for columns in self.sheet.read(list(stored.values())):
+            if rows := len(columns[0]):
+                constant = {role: pa.repeat(pa.scalar(cell, TEXT), rows) for role, cell in folders.items()}
+                yield dict(zip(stored, columns, strict=True)) | constant
+
+    def _sample(self, positions: Sequence[int]) -> Iterator[tuple[int, list[str]]]:
+        """The first cells of each of these columns, without the empty ones."""
+        batch = next(self.sheet.read(positions, SAMPLE_ROWS), ()) if positions else ()
+        for position, cells in zip(positions, batch, strict=False):
+            if not pa.types.is_temporal(cells.type):
+                yield position, [str(cell).strip() for cell in cells[:SAMPLE_ROWS].to_pylist() if cell]
+
+    def _refuse_unused_actions(self) -> None:
+        if "action" in self.roles or self.settings.action is not None:
+            return
+        unused = [place for place in range(len(self.sheet.columns)) if place not in self.roles.values()]
+        for position, cells in self._sample(unused):
+            counts = Counter(map(str.lower, cells))
+            actions = [word for word in counts if ACTION_WORDS.fullmatch(word)]
+            if 4 * sum(counts[word] for word in actions) > len(cells) and list(counts) != ["purchase"]:
+                name = shown(self.sheet.columns[position])
+                advice = f"Pass --action-column {name}, or --action-column none if every row is a purchase."
+                raise self.sheet.file.error(f"{name} holds actions, such as {shown(actions[0])}. {advice}")
+
+    def _refuse_line_numbers(self) -> None:
+        """In exports of orders, `Item #` often counts the lines of each order: 1, 2, 1, 1, 2, 3."""
+        name, columns = self.column("item"), self.sheet.columns
+        others = ["" if column == name else column for column in columns]
+        rivals = spelled([*SPELLINGS["item"], "(line)?(item|product)(name|title)"], others)
+        is_suspect = re.fullmatch("item(no|number)?", key(name)) and (rivals or "#" in name)
+        for _, cells in self._sample([self.roles["item"]] if is_suspect and not self.settings.item else []):
+            counts = Counter(cell.removesuffix(".0").lstrip("0") for cell in cells)
+            for step in 1, 10:
+                lines = [counts[str(step * (line + 1))] for line in range(len(counts))]
+                if all(lines) and max(lines, default=0) > 1 and lines[0] + 1 >= max(lines):
+                    choices = " or ".join(shown(columns[rival]) for rival in rivals) or "another column"
+                    advice = f"Name {choices} with --item-column, or {shown(name)} if it does hold item ids."
+                    raise self.sheet.file.error(f"{shown(name)} seems to number each order's lines. {advice}")
 
 
 @dataclass
@@ -64,10 +154,8 @@ class Tally:
         self.time_cells += other.time_cells
         self.actions |= other.actions
         if len(self.actions) > MAX_ACTIONS:
-            raise IndicatorError(
-                f"{plan.sheet.name} brings the log over its limit of {MAX_ACTIONS} different actions. "
-                "Name another column with --action-column, or pass --action-column none."
-            )
+            advice = "Name another column with --action-column, or pass --action-column none."
+            raise plan.sheet.file.error(f"the log passes its limit of {MAX_ACTIONS} actions. {advice}")
 
     def check(self, plans: Sequence[Plan]) -> None:
         """Refuse times or values that the whole log leaves in doubt."""
@@ -76,56 +164,51 @@ class Tally:
                 check_times(self.time_cells, plan.settings, self.date_orders)
         for plan in (plan for plan in plans if "value" in plan.roles):
             with plan.blame("value"):
-                semicolons = plan.sheet.separator == ";"
-                check_decimal_mark(self.decimal_marks, plan.settings.decimal_mark, semicolons=semicolons)
+                rules.check_decimal_mark(self.decimal_marks, plan.settings.decimal_mark, plan.sheet.separator)
 
 
 def start_reading(plans: Sequence[Plan]) -> Tally:
     """Say which columns are taken, and give the log's empty tally."""
-    names = {"time" in plan.roles: plan.sheet.name for plan in plans}
+    names = {"time" in plan.roles: plan.sheet.file.name for plan in plans}
     if len(names) > 1:
-        raise IndicatorError(
-            f"{names[True]} has times but {names[False]} has none, so their events have no order. "
-            "Give each a time column, or pass --time-column none."
-        )
-    for columns in dict.fromkeys(map(str, plans)):
-        log.info("Columns: %s", columns)
+        advice = "Give each a time column, or pass --time-column none."
+        raise IndicatorError(f"{names[True]} has times but {names[False]} has none. {advice}")
+    chosen = (", ".join(f"{role} {shown(plan.column(role))}" for role in plan.roles) for plan in plans)
+    untimed = "" if "time" in plans[0].roles else "; none for the time, so row order is time"
+    for columns in dict.fromkeys(chosen):
+        log.info("Columns: %s%s", columns, untimed)
     return Tally(decimal_marks=Ambiguity(plans[0].settings.decimal_mark == "comma"))
 
 
 def read_rows(cells: Cells, plan: Plan, tally: Tally) -> Cells:
     """The columns user, item and action; and time, value, order and cancelled if the table has them.
 
-    Empty cells are null. Users and items are text or whole numbers, which `valid_ids` has yet to see.
+    Empty cells are null. Users and items are text, which `valid_ids` has yet to see.
     """
     if not (plan.sheet.exact or plan.sheet.headerless):
         cells = _without_headers(cells, plan, tally)
-    rules: dict[str, Callable[[pa.Array], pa.Array]] = {"user": _ids, "item": _ids, "action": _actions}
-    rules["value"] = partial(_values, tally.decimal_marks)
-    rules["time"] = partial(_times, cells.get("day"), plan, tally)
+    readers: dict[str, Callable[[pa.Array], pa.Array]] = dict.fromkeys(("user", "item"), rules.as_text)
+    readers |= {"action": rules.read_actions, "value": partial(rules.read_values, tally.decimal_marks)}
+    readers["time"] = partial(_times, cells.get("day"), plan, tally)
     rows = {"action": _PURCHASE.take(np.zeros(len(cells["user"]), np.int8))}
-    for role in (role for role in rules if role in cells):
+    for role in (role for role in readers if role in cells):
         with plan.blame(role):
-            rows[role] = rules[role](cells[role])
+            rows[role] = readers[role](cells[role])
     if list(plan.sheet.columns) == _RECORDED and "value" in rows:
         rows["value"] = pc.if_else(pc.equal(rows["value"], 0), 1.0, rows["value"])
     tally.actions.update(rows["action"].dictionary.to_pylist())
     with suppress(CellError, pa.ArrowException):  # These columns never keep a log from reading.
-        if flags := [_is_cancelled(role, cells[role]) for role in STATUSES if role in cells]:
+        if flags := [rules.read_cancelled(role, cells[role]) for role in STATUSES if role in cells]:
             rows["cancelled"] = pc.max_element_wise(*flags)
         if "order" in cells:
-            rows["order"] = read_orders(cells["order"])
+            rows["order"] = rules.on_distinct(cells["order"], rules.read_orders)
     return rows
 
 
 def valid_ids(ids: pa.Array, role: str, plan: Plan) -> pa.Array:
     """The distinct users or items of one file, null where a cell stands for none."""
-    ids = without(read_ids(ids.cast(TEXT), exact=plan.sheet.exact), PLACEHOLDERS)
+    ids = rules.without(rules.read_ids(ids, exact=plan.sheet.exact), rules.PLACEHOLDERS)
     return only(ids, pc.not_equal(ids, plan.settings.guest or "")) if role == "user" else ids
-
-
-def _ids(cells: pa.Array) -> pa.Array:
-    return cells if pa.types.is_integer(cells.type) else as_text(cells)
 
 
 def _times(days: pa.Array | None, plan: Plan, tally: Tally, cells: pa.Array) -> pa.Array:
@@ -136,35 +219,6 @@ def _times(days: pa.Array | None, plan: Plan, tally: Tally, cells: pa.Array) -> 
     day, rows = pc.value_counts(times.drop_null().to_numpy() // DAY).flatten()
     tally.days.update(dict(zip(day.to_numpy().tolist(), rows.to_numpy().tolist(), strict=True)))
     return times
-
-
-def _actions(cells: pa.Array) -> pa.DictionaryArray:
-    coded = as_text(cells).dictionary_encode()
-    names = [normal_name(name or "") or None for name in read_ids(coded.dictionary, exact=True).to_pylist()]
-    return pa.array(names, TEXT).dictionary_encode().take(coded.indices)
-
-
-def _values(marks: Ambiguity, cells: pa.Array) -> pa.Array:
-    """An empty value counts as 1: views have no quantity, and Mahout's files may omit it."""
-    if is_number(cells) or pa.types.is_boolean(cells.type):
-        values = cells.cast(pa.float64(), safe=False)
-        refuse(cells, pc.is_inf(values), _NOT_A_VALUE)
-        return only(values, pc.invert(pc.is_nan(values))).fill_null(1)
-    coded = as_text(cells).dictionary_encode()
-    values = read_numbers(coded.dictionary, marks)
-    refuse(coded.dictionary, pc.and_(filled(coded.dictionary).is_valid(), values.is_null()), _NOT_A_VALUE)
-    return values.take(coded.indices).fill_null(1)
-
-
-def _is_cancelled(role: str, cells: pa.Array) -> pa.Array:
-    """1 or 0, and null where the cell is empty. A column such as `Cancelled at` holds a time or a flag."""
-    coded = as_text(cells).dictionary_encode()
-    words = filled(coded.dictionary)
-    if role == "cancelled":
-        flags = pc.invert(pc.match_substring_regex(words, r"(?i)^(false|no|n|f|0)$"))
-    else:
-        flags = pc.match_substring_regex(words, _CALLED_OFF)
-    return flags.cast(pa.int8()).take(coded.indices)
 
 
 def _without_headers(cells: Cells, plan: Plan, tally: Tally) -> Cells:

@@ -12,17 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from indicator.errors import IndicatorError
-from indicator.reading.cells import may_hold
 from indicator.reading.cleaning import NOBODY
+from indicator.reading.columns import Purpose
 from indicator.reading.delimited import Delimited, open_delimited
 from indicator.reading.files import File, format_of, partition_of
-from indicator.reading.header import Purpose
-from indicator.reading.ids import composed
-from indicator.reading.options import InputSettings
-from indicator.reading.plan import Plan
-from indicator.reading.records import KEYS_WITHIN, Records, open_records
-from indicator.reading.rows import Cells, Tally, read_rows, valid_ids
-from indicator.reading.typed import InMemory
+from indicator.reading.formats import KEYS_WITHIN, InMemory, Records, open_records
+from indicator.reading.rows import Cells, Plan, Tally, read_rows, valid_ids
+from indicator.reading.rules import composed, may_hold
+from indicator.settings import InputSettings
 from indicator.spark.reading.files import Found, unsupported
 
 OUTPUT = pa.schema(
@@ -132,14 +129,14 @@ def _refuse_line_breaks(sheet: Delimited | Records, lines: pa.Array) -> None:
         separator = re.escape(sheet.separator)
         cell = f'("([^"]|"")*" *|[^"{separator}][^{separator}]*|)'
         if pc.match_substring_regex(lines, f'^({cell}{separator})*"([^"]|"")*$').true_count:
-            raise unsupported(sheet.name, "cells with line breaks or unclosed quotes")
+            raise unsupported(sheet.file.name, "cells with line breaks or unclosed quotes")
 
 
 def _read(cells: Cells, plan: Plan, report: Report) -> Cells:
     rows = read_rows(cells, plan, report.tally)
     report.tally.add(report.tally.fresh(), plan)  # It checks the limit on actions.
     for role in "user", "item":
-        coded = rows[role].cast(pa.string()).dictionary_encode()
+        coded = rows[role].dictionary_encode()
         with plan.blame(role):
             ids = valid_ids(coded.dictionary, role, plan)
         rows[role], written = ids.take(coded.indices), pc.utf8_trim_whitespace(coded.dictionary)
