@@ -2,7 +2,7 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from indicator.reading.log import Numbering
+from indicator.reading.numbering import Numbering
 
 texts = st.lists(st.text("17é\0", max_size=3) | st.text(max_size=30) | st.none(), max_size=40)
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from itertools import count
 
 import pytest
-from conftest import new_target
 from shops import DAY, START, client, ids, shop_rows, table
 
 import indicator
+from conftest import new_target
 from indicator.settings import Settings
 from indicator.targets.histories.everyone import stored_histories
 from indicator.targets.target import open_target

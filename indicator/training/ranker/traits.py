@@ -67,11 +67,15 @@ def _of_sample(events: Events, ages: Floats, primary: str) -> list[Floats]:
     parts = 1 / (stops - starts)
     first = np.zeros(size)
     np.maximum.at(first, events.item, ages)
+
+    def by_item(items: Ints, amounts: Floats | None = None) -> Floats:
+        return np.bincount(items, amounts, size).astype(np.float64)
+
     return [
-        np.log(_rate(np.bincount(bought, parts, size), np.bincount(bought, minlength=size)) + 1e-3),
-        _log_share(np.bincount(bought, parts / (1 + ages[is_bought] / 4) ** 4, size)),
+        np.log(_rate(by_item(bought, parts), by_item(bought)) + 1e-3),
+        _log_share(by_item(bought, parts / (1 + ages[is_bought] / 4) ** 4)),
         np.log1p(first),
-        np.log1p(np.bincount(events.item, ages, size) / np.bincount(events.item, minlength=size).clip(min=1)),
+        np.log1p(by_item(events.item, ages) / by_item(events.item).clip(min=1)),
     ]
 
 
