@@ -55,11 +55,20 @@ def ordered(index: Index, profiles: Profiles, candidates: Candidates) -> Ranked:
     odds = np.exp(np.minimum(np.maximum(logits, -LARGEST_LOGIT), LARGEST_LOGIT), dtype=np.float64) * boosts
 
     lengths = items.lengths
+    if len(lengths) == 1 and len(odds):  # a single request need not pay for padding
+        best_first = (-odds).argsort(kind="stable")[None]
+        lists = Lists(items.values.astype(np.int32)[best_first], odds[best_first])
+        lowest = lists.scores[:, -1]
+    else:
+        lists = _best_first(items, odds)
+        lowest = np.where(lengths, lists.scores[np.arange(len(lengths)), lengths - 1], 1.0)
+    return Ranked(lists, np.divide(lowest / 2, next_best, out=np.zeros(len(lengths)), where=next_best > 0))
+
+
+def _best_first(items: Ragged, odds: Floats) -> Lists:
+    lengths = items.lengths
     lists = Lists.empty(len(lengths), max(1, *lengths.tolist()))
     is_filled = np.arange(lists.items.shape[1]) < lengths[:, None]
     lists.items[is_filled], lists.scores[is_filled] = items.values, odds
-    rows = np.arange(len(lengths))
-    order = rows[:, None], (-lists.scores).argsort(axis=1, kind="stable")
-    lists = Lists(lists.items[order], lists.scores[order])
-    lowest = np.where(lengths, lists.scores[rows, lengths - 1], 1.0)
-    return Ranked(lists, np.divide(lowest / 2, next_best, out=np.zeros(len(rows)), where=next_best > 0))
+    order = np.arange(len(lengths))[:, None], (-lists.scores).argsort(axis=1, kind="stable")
+    return Lists(lists.items[order], lists.scores[order])

@@ -153,7 +153,8 @@ class MemoryIndex:
 
     def traits(self, items: Ints) -> Floats:
         traits = self.model.traits.take(items, axis=0, mode="clip")
-        traits[(items < 0) | (items >= len(self.model.items))] = 0
+        if (is_unknown := items.astype(np.uint32) >= len(self.model.items)).any():  # NOTHING wraps round
+            traits[is_unknown] = 0
         return traits
 
     def best_sellers(self) -> Ints:
