@@ -22,7 +22,7 @@ services:
     build:
       context: .
       dockerfile_inline: |
-        FROM python:3.12-slim-bookworm
+        FROM python:3.14-slim-bookworm
         COPY pyproject.toml README.md /app/
         COPY indicator /app/indicator
         COPY solr-config /app/solr-config
@@ -48,7 +48,7 @@ services:
     build:
       context: .
       dockerfile_inline: |
-        FROM python:3.12-slim-bookworm
+        FROM python:3.14-slim-bookworm
         RUN apt-get update && apt-get install -y --no-install-recommends openjdk-17-jre-headless procps
         COPY pyproject.toml README.md /app/
         COPY indicator /app/indicator

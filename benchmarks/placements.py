@@ -165,7 +165,7 @@ def catalogue_cost(lab):
         model, scores = indicator.train(past), []
         for shop in lab.shop(None, lab.catalogue(name), model=model), lab.shop(None, model=model):
             lists = (ids(shop.recommend(history=history)) for history in histories)
-            scores.append(np.mean(list(map(average_precision, lists, relevant[asked]))))
+            scores.append(np.mean(list(map(average_precision, lists, relevant[asked], strict=True))))
         found[name] = scores[0] / scores[1]
     return found
 

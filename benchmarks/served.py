@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from itertools import batched
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from benchmarks.timing import against, duration, fastest, latencies, row
 from indicator.targets.solr import local
 from indicator.targets.solr.admin import Admin
 from indicator.targets.solr.documents import item_batches
-from indicator.targets.solr.http import Solr, batched, to_hex
+from indicator.targets.solr.http import Solr, to_hex
 
 CLIENTS = 8
 

@@ -84,7 +84,7 @@ class InputSettings(SettingsGroup):
     def _known_zone(cls, name: str) -> str:
         try:
             ZoneInfo(name)
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             raise ValueError("pass --time-zone a name such as UTC or Europe/London") from None
         return name
 
@@ -200,8 +200,8 @@ class Settings(SettingsGroup):
 
     @classmethod
     def for_job(
-        cls, job: str, sections: Sequence[str], config: "Config", options: Mapping[str, Any]
-    ) -> "Settings":
+        cls, job: str, sections: Sequence[str], config: Config, options: Mapping[str, Any]
+    ) -> Settings:
         """The config with a job's keywords laid over it. A keyword of any other section is refused."""
         for name, section in cls():
             if name not in sections and (idle := options.keys() & type(section).model_fields.keys()):
@@ -213,7 +213,7 @@ class Settings(SettingsGroup):
         return tomli_w.dumps(self.but(query=self.served_query).model_dump(exclude_none=True))
 
     @classmethod
-    def of(cls, config: "Config") -> "Settings":
+    def of(cls, config: Config) -> Settings:
         """The settings in a TOML file, or the defaults for None."""
         if config is None:
             return cls()

@@ -176,6 +176,6 @@ def same_model(one, other):
         (one.manifest, one.items) == (other.manifest, other.items)
         and (one.weights != other.weights).nnz == 0
         and all((one.scores[action] != other.scores[action]).nnz == 0 for action in one.scores)
-        and all(map(np.array_equal, one.network or (), other.network or ()))
+        and all(map(np.array_equal, one.network or (), other.network or (), strict=False))
         and all((getattr(one, name) == getattr(other, name)).all() for name in arrays)
     )

@@ -50,7 +50,7 @@ def tune(
     log.info("Wrote %s", out)
 
 
-def print_report(report: "Report") -> None:
+def print_report(report: Report) -> None:
     print(report.finding.advice, end="\n\n")
     for sentence in report.finding.evidence:
         print(textwrap.fill(sentence, 100, initial_indent="- ", subsequent_indent="  "))
@@ -65,7 +65,7 @@ def print_report(report: "Report") -> None:
     print("\n* The 95% interval of the change from full history leaves out zero.")
 
 
-def _with_change(row: "Row") -> str:
+def _with_change(row: Row) -> str:
     if row.difference is None or row.difference_low is None or row.difference_high is None:
         return f"{row.map:.4f}"
     is_clear = row.difference_low > 0 or row.difference_high < 0

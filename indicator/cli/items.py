@@ -57,5 +57,5 @@ def items(
     )
 
 
-def _client(target: str) -> "indicator.Recommender":
+def _client(target: str) -> indicator.Recommender:
     return indicator.Recommender(target, timeout=PUBLISHER_TIMEOUT)

@@ -44,7 +44,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
 
 
-def hits(found: Sequence["Hit"], first_rank: int = 1) -> None:
+def hits(found: Sequence[Hit], first_rank: int = 1) -> None:
     names = list(dict.fromkeys(name for hit in found for name in hit.properties))
     explained = any(hit.reasons for hit in found)
     rows = []

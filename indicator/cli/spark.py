@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 
-def _session() -> "SparkSession":
+def _session() -> SparkSession:
     if find_spec("pyspark") is None:
         raise IndicatorError("Spark is not installed. Install indicator with its extra [spark].")
     from indicator.spark.session import session

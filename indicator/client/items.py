@@ -47,7 +47,7 @@ class ItemMethods(Connection):
 
     def update_items(
         self,
-        items: "Iterable[Mapping[str, Any]] | TableSource",
+        items: "Iterable[Mapping[str, Any]] | TableSource",  # noqa: UP037 - inspect.signature would fail on it
         *,
         replace: bool = False,
         force: bool = False,
@@ -116,7 +116,7 @@ def _feed_of_rows(rows: Sequence[Mapping[str, Any]]) -> Feed:
     return feed
 
 
-def _feed_of_table(source: "TableSource", settings: Settings, *, is_whole: bool) -> Feed:
+def _feed_of_table(source: TableSource, settings: Settings, *, is_whole: bool) -> Feed:
     from indicator.reading.items import read_items
 
     items = read_items(source, settings.input)

@@ -81,16 +81,16 @@ class Ragged(NamedTuple):
     values: Ints
 
     @classmethod
-    def of(cls, rows: Sequence[Sequence[int]]) -> "Ragged":
+    def of(cls, rows: Sequence[Sequence[int]]) -> Ragged:
         offsets = np.array([0, *accumulate(map(len, rows))])
         return cls(offsets, np.fromiter(chain.from_iterable(rows), np.int64))
 
     @classmethod
-    def repeated(cls, row: Ints, times: int) -> "Ragged":
+    def repeated(cls, row: Ints, times: int) -> Ragged:
         return cls(np.arange(times + 1) * len(row), row[None].repeat(times, axis=0).ravel())
 
     @classmethod
-    def where_set(cls, matrix: Ints) -> "Ragged":
+    def where_set(cls, matrix: Ints) -> Ragged:
         """A matrix's rows, less the places that hold NOTHING."""
         is_set = matrix != NOTHING
         return cls(offsets_of(is_set.sum(axis=1)), matrix[is_set])
@@ -102,14 +102,14 @@ class Ragged(NamedTuple):
     def row(self, number: int) -> Ints:
         return self.values[self.offsets[number] : self.offsets[number + 1]]
 
-    def take(self, rows: Ints) -> "Ragged":
+    def take(self, rows: Ints) -> Ragged:
         offsets, places = taken(self.offsets, rows)
         return Ragged(offsets, self.values[places])
 
-    def where(self, keep: Mask) -> "Ragged":
+    def where(self, keep: Mask) -> Ragged:
         return Ragged(kept_offsets(self.offsets, keep), self.values[keep])
 
-    def beside(self, other: "Ragged") -> "Ragged":
+    def beside(self, other: Ragged) -> Ragged:
         """Each row, followed by the other's."""
         values = np.concatenate((self.values, other.values))
         if len(self.offsets) == 2:  # a single request need not pay for the general case
@@ -121,7 +121,7 @@ class Ragged(NamedTuple):
         """A number for each value that tells it from the same value in another row."""
         return (rows_of(self.offsets).astype(np.int64) << 32) + self.values
 
-    def places_in(self, other: "Ragged") -> tuple[Ints, Ints]:
+    def places_in(self, other: Ragged) -> tuple[Ints, Ints]:
         """The places of the values that the other's same row has too, and their places there."""
         own, others = (self.values, other.values) if len(self.offsets) == 2 else (self.keys(), other.keys())
         if not len(others):

@@ -10,19 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, SupportsIndex, TypeVar, cast
+from typing import Any, SupportsIndex, cast
 
 import numba
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
-
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use. The machine code runs without the GIL, and is cached on disk if it can be."""
     dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
     # numba tries NUMBA_CACHE_DIR, the package's folder and the user's cache, and raises if all are read-only.
@@ -47,7 +43,7 @@ def cpu_quota(cgroup: Path = Path("/sys/fs/cgroup")) -> int | None:
     return None
 
 
-def in_threads(
+def in_threads[Task, Result](
     work: Callable[[Task], Result], tasks: Iterable[Task], threads: int | None = None
 ) -> Iterator[Result]:
     """`map` over threads. Unlike numba's own pool, it is safe to enter twice and to fork after."""

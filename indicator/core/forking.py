@@ -4,9 +4,9 @@ import os
 from threading import RLock
 from weakref import WeakSet
 
-_locks: "WeakSet[RLock]" = WeakSet()
+_locks: WeakSet[RLock] = WeakSet()
 _registry = RLock()
-_held: "list[RLock]" = []
+_held: list[RLock] = []
 
 
 def fork_safe_lock() -> RLock:

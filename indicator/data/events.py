@@ -44,7 +44,7 @@ class Events:
     """How many rows were left out, by reason."""
     order: Ints | None = None
     """int64: `hash_orders` of each event's order id, so 0 for none. None if the log has no orders."""
-    guests: "Events | None" = None
+    guests: Events | None = None
     """The rows that have an order and no user, with the order as their user, and these items and actions.
 
     They count as left out. Only what is bought together learns from them.

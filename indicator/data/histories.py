@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
 from itertools import accumulate
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,6 @@ A time may repeat: in a log that has only dates, ten views in a day say more tha
 
 TIMES_PER_ITEM = 32
 
-Scalar = TypeVar("Scalar", bound=np.generic)
 SHORT_LIST = 500
 """What depends only on the length of a passed list is cached up to this length."""
 
@@ -39,7 +38,7 @@ class Histories(NamedTuple):
     @classmethod
     def of(
         cls, history: History, number: Callable[[list[str]], Ints], *, timed: bool, repeats: bool = True
-    ) -> "Histories":
+    ) -> Histories:
         """A batch of one. `number` turns ids into items."""
         return cls.of_rows(tuple(history), history.values(), number, timed=timed, repeats=repeats)
 
@@ -52,7 +51,7 @@ class Histories(NamedTuple):
         *,
         timed: bool,
         repeats: bool = True,
-    ) -> "Histories":
+    ) -> Histories:
         """Each row has the times by item of one query's action. The sum alone needs no `repeats`."""
         ids: list[str] = []
         latest: list[int] = []
@@ -69,7 +68,7 @@ class Histories(NamedTuple):
         return cls(actions, offsets, number(ids), np.array(latest, np.int64), repeated, timed)
 
     @classmethod
-    def of_list(cls, action: str, ids: list[str], number: Callable[[list[str]], Ints]) -> "Histories":
+    def of_list(cls, action: str, ids: list[str], number: Callable[[list[str]], Ints]) -> Histories:
         """A batch of one, from items oldest first. Most requests pass this, so it is kept quick."""
         if len(set(ids)) < len(ids) or len(ids) > SHORT_LIST:
             return cls.of(followed_by({}, {action: ids}), number, timed=False)
@@ -99,19 +98,19 @@ class Histories(NamedTuple):
         chosen = [action in actions for action in self.actions]
         return every if all(chosen) else every.where(self.spread(np.array(chosen)))
 
-    def spread(self, by_action: NDArray[Scalar]) -> NDArray[Scalar]:
+    def spread[Scalar: np.generic](self, by_action: NDArray[Scalar]) -> NDArray[Scalar]:
         """For each item, its action's value."""
         return by_action[rows_of(self.offsets) % len(self.actions)]
 
-    def take(self, queries: Ints) -> "Histories":
+    def take(self, queries: Ints) -> Histories:
         width = len(self.actions)
         offsets, places = taken(self.offsets, (queries[:, None] * width + np.arange(width)).ravel())
         return self._with(offsets, places)
 
-    def where(self, keep: Mask) -> "Histories":
+    def where(self, keep: Mask) -> Histories:
         return self._with(kept_offsets(self.offsets, keep), keep.nonzero()[0])
 
-    def _with(self, offsets: Ints, places: Ints) -> "Histories":
+    def _with(self, offsets: Ints, places: Ints) -> Histories:
         earlier = self.earlier and self.earlier.take(places)
         return Histories(self.actions, offsets, self.item[places], self.time[places], earlier, self.timed)
 

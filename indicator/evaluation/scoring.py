@@ -54,7 +54,7 @@ class Outcome(NamedTuple):
     """Per query: the top k."""
 
     @classmethod
-    def of(cls, cases: Cases, by_query: Columns, lists: Ints) -> "Outcome":
+    def of(cls, cases: Cases, by_query: Columns, lists: Ints) -> Outcome:
         means = {name: per_user(cases, values) for name, values in by_query.items()}
         return cls(cases.user[_firsts(cases)], means, by_query, lists)
 

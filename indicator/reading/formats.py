@@ -101,7 +101,7 @@ class InMemory(Sheet):
         series = self.table.iloc[rows, position]
         try:
             return pa.array(series, from_pandas=True)
-        except (pa.ArrowException, OverflowError):
+        except pa.ArrowException, OverflowError:
             return column_of(series.astype(object).where(series.notna(), None).tolist())
 
 
@@ -119,7 +119,7 @@ def open_table(source: Any, name: str = "The table") -> InMemory:
         return InMemory(file=File(name), columns=list(map(str, frame.columns)), table=frame)
     try:
         table = pa.table(source)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         advice = "Pass a path, a list of paths, or a pandas, Polars or Arrow table."
         raise IndicatorError(f"A {type(source).__name__} cannot be read. {advice}") from None
     return InMemory(file=File(name), columns=table.column_names, nested=_nested_in(table.schema), table=table)

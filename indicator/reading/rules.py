@@ -60,7 +60,7 @@ class Ambiguity:
         """Whether the column must be read again, preferring the other reading."""
         return set(self.examples) == {"either", "first" if self.prefer_second else "second"}
 
-    def corrected(self) -> "Ambiguity":
+    def corrected(self) -> Ambiguity:
         return Ambiguity(self.prefer_second != self.chose_wrongly)
 
     @property

@@ -4,11 +4,8 @@ import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from indicator.service.refusals import overloaded
-
-Result = TypeVar("Result")
 
 
 class Pool:
@@ -19,7 +16,7 @@ class Pool:
         self._free = places
         self._patience = patience
 
-    async def run(self, work: Callable[[], Result]) -> Result:
+    async def run[Result](self, work: Callable[[], Result]) -> Result:
         if not self._free:
             raise overloaded()
         deadline = time.monotonic() + self._patience

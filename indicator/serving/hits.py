@@ -106,7 +106,9 @@ def _with_reasons(hits: Sequence[Hit], index: Index, question: Question) -> list
         given = weights * terms.weight
         linked = given.nonzero()[0]
         shares = given[linked] / given.sum()
-        every = map(Reason, index.ids(terms.item[linked]), actions[linked].tolist(), shares.tolist())
+        every = map(
+            Reason, index.ids(terms.item[linked]), actions[linked].tolist(), shares.tolist(), strict=True
+        )
         reasons[item] = tuple(sorted(every, key=lambda reason: (-reason.share, reason))[:MAX_REASONS])
     return [hit._replace(reasons=reasons.get(hit.item, ())) for hit in hits]
 

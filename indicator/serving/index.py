@@ -21,7 +21,7 @@ class Terms(NamedTuple):
     weight: Floats
     """float32, as in Solr."""
 
-    def take(self, rows: Ints) -> "Terms":
+    def take(self, rows: Ints) -> Terms:
         offsets, places = taken(self.offsets, rows)
         return Terms(offsets, self.block[places], self.item[places], self.weight[places])
 
@@ -37,11 +37,11 @@ class Queries(NamedTuple):
     def size(self) -> int:
         return len(self.terms.offsets) - 1
 
-    def take(self, rows: Ints) -> "Queries":
+    def take(self, rows: Ints) -> Queries:
         clusters = None if self.clusters is None else self.clusters[rows]
         return Queries(self.terms.take(rows), self.excluded.take(rows), self.rules, clusters)
 
-    def without(self, items: Ragged) -> "Queries":
+    def without(self, items: Ragged) -> Queries:
         return self._replace(excluded=self.excluded.beside(items))
 
 
@@ -52,7 +52,7 @@ class Lists(NamedTuple):
     scores: Floats
 
     @classmethod
-    def empty(cls, queries: int, depth: int) -> "Lists":
+    def empty(cls, queries: int, depth: int) -> Lists:
         return cls(np.full((queries, depth), NOTHING, np.int32), np.zeros((queries, depth)))
 
 
@@ -89,7 +89,7 @@ class Index(Protocol):
     def kinds(self) -> Mapping[str, Kind]:
         """The catalogue's properties."""
 
-    def for_batch(self) -> "Index":
+    def for_batch(self) -> Index:
         """The index to use for one batch. Call this first: it keeps Solr's numbering from growing."""
 
     def numbers(self, ids: Sequence[str]) -> Ints:

@@ -76,7 +76,7 @@ class Plan(NamedTuple):
     """The block of W that every term is in, if it is not that of the term's action."""
 
     @classmethod
-    def of(cls, request: Page, index: Index, settings: QuerySettings, block: int | None = None) -> "Plan":
+    def of(cls, request: Page, index: Index, settings: QuerySettings, block: int | None = None) -> Plan:
         """`settings` are the ones that the request overrides."""
         given, kinds = request.model_fields_set, index.kinds
         if overridden := given & QUERY_SETTINGS:
@@ -103,7 +103,7 @@ class Plan(NamedTuple):
             )
         return plan
 
-    def pinning(self, wanted: Mapping[str, int], index: Index, *, as_named: bool = False) -> "Plan":
+    def pinning(self, wanted: Mapping[str, int], index: Index, *, as_named: bool = False) -> Plan:
         """With the pins that the rules allow. A product gets its best variant, unless `as_named`."""
         named = sorted(wanted, key=wanted.__getitem__)
         items = index.numbers([*named, *self.exclude])

@@ -1,1 +1,8 @@
 """The Spark engine and reader: the only package that imports pyspark."""
+
+import cloudpickle
+import pyspark.serializers
+
+# The copy of cloudpickle inside Spark 3.5 recurses without end on Python 3.14.
+if pyspark.__version__.startswith("3."):
+    vars(pyspark.serializers)["cloudpickle"] = cloudpickle

@@ -18,7 +18,7 @@ from indicator.core.arrays import Ints, offsets_of, ranges
 from indicator.core.compiled import compiled
 from indicator.data.share import Share
 from indicator.spark.kept import Kept
-from indicator.training.engine import Counts, Kernel, Log, Result
+from indicator.training.engine import Counts, Kernel, Log
 from indicator.training.kernels.spans import Spans
 
 EVENTS_PER_BLOCK = 20_000_000
@@ -49,7 +49,7 @@ class SparkEngine:
     def total(self, count: Callable[[Share], Counts]) -> Counts:
         return self._shares.reduce(count, _added)
 
-    def collect(self, take: Callable[[Share], Result]) -> list[Result]:
+    def collect[Result](self, take: Callable[[Share], Result]) -> list[Result]:
         return self._shares.collect(take)
 
     def rows(self, spans: Callable[[Share], Spans], kernel: Kernel) -> csr_array:
@@ -64,7 +64,7 @@ class SparkEngine:
             if len(pieces) == len(sent):
                 yield kernel(_join(pieces, items), threads=1)[block::blocks]
 
-        def job(shares: "RDD[Share | None]") -> list[csr_array] | None:
+        def job(shares: RDD[Share | None]) -> list[csr_array] | None:
             parts = shares.flatMap(split).partitionBy(blocks, int).mapPartitionsWithIndex(cut).collect()
             return parts if len(parts) == blocks else None
 

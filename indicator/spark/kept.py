@@ -16,28 +16,26 @@ from contextlib import suppress
 from copy import copy
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 from uuid import uuid4
 
-from pyspark import RDD, Broadcast, StorageLevel, cloudpickle
+import cloudpickle
+from pyspark import RDD, Broadcast, StorageLevel
 
 PART_BYTES = 1_000_000
 ALIGNMENT = 64
 
-Value = TypeVar("Value")
-Result = TypeVar("Result")
-
 
 class _Step(NamedTuple):
     name: str
-    functions: "Broadcast[bytes]"
+    functions: Broadcast[bytes]
     """Pickled apart, so that a task which finds a later step's file never loads them."""
 
 
 class _Source:
     """What a `Kept` shares with those derived from it."""
 
-    def __init__(self, parts: "RDD[bytes]") -> None:
+    def __init__(self, parts: RDD[bytes]) -> None:
         self.name = uuid4().hex
         # The files would go round Spark's encryption of its own.
         self.has_files = parts.context.getConf().get("spark.io.encryption.enabled", "false").lower() != "true"
@@ -46,25 +44,25 @@ class _Source:
         self.paths = self.parts.mapPartitionsWithIndex(partial(_to_file, self.name)).cache()
 
 
-class Kept(Generic[Value]):
-    def __init__(self, parts: "RDD[bytes]") -> None:
+class Kept[Value]:
+    def __init__(self, parts: RDD[bytes]) -> None:
         """Each partition holds the `parts_of` its value."""
         self.context, self.partitions = parts.context, parts.getNumPartitions()
         self._source = _Source(parts)
         self._steps: tuple[_Step, ...] = ()
 
-    def then(
+    def then[Result](
         self,
         step: Callable[[Value, int], Result],
         is_dear: Callable[[Value, Result], bool] = lambda *_: False,
-    ) -> "Kept[Result]":
+    ) -> Kept[Result]:
         """The results of `step` on each value and its number. Those that are dear to make are kept too."""
         derived = copy(self)
-        functions = self.context.broadcast(cloudpickle.dumps((step, is_dear)))  # type: ignore[no-untyped-call]
+        functions = self.context.broadcast(cloudpickle.dumps((step, is_dear)))
         derived._steps = (*self._steps, _Step(uuid4().hex, functions))
         return cast("Kept[Result]", derived)
 
-    def run(self, job: Callable[["RDD[Value | None]"], Result | None]) -> Result:
+    def run[Result](self, job: Callable[[RDD[Value | None]], Result | None]) -> Result:
         """None stands for a value that a task could not reach. A job that meets one must return None."""
         source = self._source
         if source.is_near:
@@ -75,19 +73,23 @@ class Kept(Generic[Value]):
         read = partial(_from_parts, source.name if source.has_files else None, self._steps)
         return cast(Result, job(source.parts.mapPartitionsWithIndex(read)))
 
-    def collect(self, take: Callable[[Value], Result], numbers: Sequence[int] | None = None) -> list[Result]:
+    def collect[Result](
+        self, take: Callable[[Value], Result], numbers: Sequence[int] | None = None
+    ) -> list[Result]:
         """In the order of the partitions: all, or these."""
 
         def taken(values: Iterable[Value | None]) -> list[Result]:
             return [take(value) for value in values if value is not None]
 
-        def job(values: "RDD[Value | None]") -> list[Result] | None:
+        def job(values: RDD[Value | None]) -> list[Result] | None:
             results = self.context.runJob(values, taken, numbers)
             return results if len(results) == len(numbers or range(self.partitions)) else None
 
         return self.run(job)
 
-    def reduce(self, take: Callable[[Value], Result], combine: Callable[[Result, Result], Result]) -> Result:
+    def reduce[Result](
+        self, take: Callable[[Value], Result], combine: Callable[[Result, Result], Result]
+    ) -> Result:
         def both(first: Result | None, second: Result | None) -> Result | None:
             return None if first is None or second is None else combine(first, second)
 

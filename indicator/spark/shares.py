@@ -22,7 +22,7 @@ from indicator.spark.engine import SparkEngine
 from indicator.spark.kept import Kept
 from indicator.spark.reading.log import SparkLog, read_log
 from indicator.targets.histories.amendments import NOTHING_LEFT, positions
-from indicator.training.engine import Log, Result
+from indicator.training.engine import Log
 
 EVENTS_PER_SHARE = 2_500_000
 SHARES_AT_ONCE = 2
@@ -31,7 +31,7 @@ SHARES_AT_ONCE = 2
 
 def read_on_spark(
     spark: SparkSession, paths: Sequence[str], settings: Settings, merged: Mapping[str, str]
-) -> "SparkShares":
+) -> SparkShares:
     return SparkShares.of(read_log(spark, paths, settings.input), merged)
 
 
@@ -62,7 +62,7 @@ class SparkShares:
         shares = kept.then(lambda table, _: _events(table, names, timed))
         return cls(shares, source.left_out, source.returns, partitions)
 
-    def collect(self, take: Callable[[Events], Result]) -> list[Result]:
+    def collect[Result](self, take: Callable[[Events], Result]) -> list[Result]:
         return self.shares.collect(take)
 
     def changed(self, change: Callable[[Events], Events]) -> Self:
@@ -72,7 +72,7 @@ class SparkShares:
         count = self.shares.partitions
         return replace(self, shares=self.shares.then(lambda events, number: deal(events, number, count)))
 
-    def send(
+    def send[Result](
         self,
         rows: Callable[[Events], Iterable[Result]],
         write: Callable[[Iterable[Result]], None],

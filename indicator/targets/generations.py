@@ -43,7 +43,7 @@ class Status(Frozen):
 
 
 def publish_to(
-    target: Target, model: "Model", fill: Callable[[Store], None] | None, items: Items | None, *, force: bool
+    target: Target, model: Model, fill: Callable[[Store], None] | None, items: Items | None, *, force: bool
 ) -> Generation:
     """The earlier generation serves, with the earlier catalogue, until the one step that switches both."""
     if not force:
@@ -128,7 +128,7 @@ def publishing(target: Target, *, replace_lost: bool = False) -> Iterator[Callab
         _clean_up(target, confirm_lock)
         try:
             yield confirm_lock
-        except (UnavailableError, RejectedError):
+        except UnavailableError, RejectedError:
             confirm_lock()  # if another publisher has taken over, that is the cause to report
             raise
         finally:
@@ -187,7 +187,7 @@ def _refuse_if_empty(model: Manifest) -> None:
         )
 
 
-def _refuse_if_unrelated(items: Items, model: "Model") -> None:
+def _refuse_if_unrelated(items: Items, model: Model) -> None:
     sold = list(compress(model.items, model.buyers))
     group_by = model.manifest.training.group_by
     named = items.keys() | (products_of(items, group_by).values() if group_by else ())

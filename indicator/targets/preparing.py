@@ -23,7 +23,7 @@ PATIENCE_SECONDS = 60
 ADVICE = "Restore a backup with --force, or train into a new target."
 
 
-def prepare(target: "Target") -> None:
+def prepare(target: Target) -> None:
     """Of several clients that come at once, one does the work, and the others wait for it."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not _is_prepared(target):
@@ -40,7 +40,7 @@ def prepare(target: "Target") -> None:
             time.sleep(0.1)
 
 
-def migrate(target: "Target") -> None:
+def migrate(target: Target) -> None:
     """The caller holds the lock. Each step can be repeated, so a later call finishes a killed one."""
     if _format(target.catalogue) < FORMAT:
         target.shut_out_earlier_releases()
@@ -48,7 +48,7 @@ def migrate(target: "Target") -> None:
             store.change([KEY], lambda *_: {"version": FORMAT})
 
 
-def require_live_store(target: "Target") -> None:
+def require_live_store(target: Target) -> None:
     """Without its erasures, a publish would bring forgotten users back."""
     try:
         is_emptied = _format(target.catalogue) > _format(target.live)
@@ -58,7 +58,7 @@ def require_live_store(target: "Target") -> None:
         raise DamagedError(f"{target.location!r} has lost its recorded events and erasures. {ADVICE}")
 
 
-def _is_prepared(target: "Target") -> bool:
+def _is_prepared(target: Target) -> bool:
     try:
         return _format(target.catalogue) == FORMAT
     except StaleError:
@@ -73,7 +73,7 @@ def _format(store: Store) -> int:
     return version
 
 
-def _serve_empty(target: "Target") -> None:
+def _serve_empty(target: Target) -> None:
     from indicator.model.model import Model
 
     log.warning("Creating an empty target at %s", target.location)

@@ -60,7 +60,7 @@ class Target(Protocol):
     def verified(self, name: str) -> Generation:
         """A generation that is fit to serve, or else a `DamagedError`."""
 
-    def load(self, generation: Generation) -> "Model": ...
+    def load(self, generation: Generation) -> Model: ...
 
     def check(self) -> None:
         """Raise, changing nothing, if this place cannot be a target."""
@@ -74,7 +74,7 @@ class Target(Protocol):
     def shut_out_earlier_releases(self) -> None:
         """Make their clients, running ones too, ask for an upgrade."""
 
-    def write(self, generation: Generation, model: "Model", fill: Callable[[Store], None]) -> None:
+    def write(self, generation: Generation, model: Model, fill: Callable[[Store], None]) -> None:
         """Store and check a generation that does not serve yet. `fill` loads its snapshot."""
 
     def serve(self, generation: Generation) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 from scipy.sparse import csr_array
 
@@ -12,7 +12,6 @@ from indicator.data.events import Events
 from indicator.data.share import Share
 from indicator.training.kernels.spans import Spans
 
-Result = TypeVar("Result")
 Counts = Mapping[str, Ints]
 """Named whole numbers. Their sum over any split of the users is exact, so every engine gets the same."""
 
@@ -47,7 +46,7 @@ class Engine(Protocol):
     def total(self, count: Callable[[Share], Counts]) -> Counts:
         """The sum of `count` over the shares."""
 
-    def collect(self, take: Callable[[Share], Result]) -> list[Result]:
+    def collect[Result](self, take: Callable[[Share], Result]) -> list[Result]:
         """Each share's result, in no set order. Together they must fit one machine."""
 
     def rows(self, spans: Callable[[Share], Spans], kernel: Kernel) -> csr_array:
@@ -71,7 +70,7 @@ class LocalEngine:
     def total(self, count: Callable[[Share], Counts]) -> Counts:
         return count(self._share)
 
-    def collect(self, take: Callable[[Share], Result]) -> list[Result]:
+    def collect[Result](self, take: Callable[[Share], Result]) -> list[Result]:
         return [take(self._share)]
 
     def rows(self, spans: Callable[[Share], Spans], kernel: Kernel) -> csr_array:

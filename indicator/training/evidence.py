@@ -139,7 +139,7 @@ class Evidence:
         for action, totals in self.users_by_item.items():
             if action != self.primary:
                 found = self.engine.total(partial(tallies.overlap, self.primary, action, self._items))
-                chance = np.sum(self.buyers / self.buyers.sum() * totals / max(1, totals.sum()))
+                chance = np.sum(self.buyers / self.buyers.sum() * totals / max(1, int(totals.sum())))
                 shares[action] = float((found["same"] - found["pairs"] * chance) / self.buyers.sum())
         return shares
 

@@ -50,7 +50,7 @@ def plain_signals(evidence: Evidence) -> Signals:
 
 def all_signals(evidence: Evidence, settings: TrainingSettings) -> Signals:
     buyers, recent = evidence.buyers, evidence.recent(settings.trending_days)
-    expected = recent.faded * buyers.sum() / max(recent.faded.sum(), 1e-9)
+    expected = recent.faded * buyers.sum() / max(float(recent.faded.sum()), 1e-9)
     fresh = ((expected + FRESHNESS_PRIOR) / (buyers + FRESHNESS_PRIOR)) ** settings.freshness
     selling = (expected / buyers[buyers > 0].mean() + TRENDING_PRIOR) ** settings.trending
 

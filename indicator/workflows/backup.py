@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import batched
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,7 +23,6 @@ from indicator.targets.histories.amend import apply_erasures
 from indicator.targets.histories.keys import ERASED
 from indicator.targets.histories.stored import erasures, scrub
 from indicator.targets.solr import lease
-from indicator.targets.solr.http import batched
 from indicator.targets.store import Store, Stored
 from indicator.targets.target import PUBLISHER_TIMEOUT, Location, Target, open_target
 
@@ -185,7 +185,7 @@ def _unpack(file: Path, folder: Path) -> None:
             archive.extractall(folder)
     except OSError as error:
         raise IndicatorError(f"Cannot unpack {str(file)!r}: {error.strerror or error}.") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError):
+    except zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError:
         raise IndicatorError(f"{str(file)!r} is not a backup, or is cut off or damaged.") from None
 
 

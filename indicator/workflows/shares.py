@@ -8,7 +8,7 @@ from indicator.data.events import Events, Returns
 from indicator.errors import IndicatorError
 from indicator.settings import Settings
 from indicator.targets.histories.amendments import NOTHING_LEFT
-from indicator.training.engine import Engine, LocalEngine, Result
+from indicator.training.engine import Engine, LocalEngine
 
 
 class Shares(Protocol):
@@ -20,7 +20,7 @@ class Shares(Protocol):
     @property
     def returns(self) -> Returns: ...
 
-    def collect(self, take: Callable[[Events], Result]) -> list[Result]:
+    def collect[Result](self, take: Callable[[Events], Result]) -> list[Result]:
         """Each share's result."""
 
     def changed(self, change: Callable[[Events], Events]) -> Self: ...
@@ -28,7 +28,7 @@ class Shares(Protocol):
     def dealt(self, deal: Callable[[Events, int, int], Events]) -> Self:
         """As `changed`, for a function that also takes the share's number and how many there are."""
 
-    def send(
+    def send[Result](
         self,
         rows: Callable[[Events], Iterable[Result]],
         write: Callable[[Iterable[Result]], None],
@@ -52,7 +52,7 @@ class OneShare:
     def returns(self) -> Returns:
         return self.events.returns
 
-    def collect(self, take: Callable[[Events], Result]) -> list[Result]:
+    def collect[Result](self, take: Callable[[Events], Result]) -> list[Result]:
         return [take(self.events)]
 
     def changed(self, change: Callable[[Events], Events]) -> Self:
@@ -61,7 +61,7 @@ class OneShare:
     def dealt(self, deal: Callable[[Events, int, int], Events]) -> Self:
         return type(self)(deal(self.events, 0, 1))
 
-    def send(
+    def send[Result](
         self,
         rows: Callable[[Events], Iterable[Result]],
         write: Callable[[Iterable[Result]], None],

@@ -25,7 +25,7 @@ class Purchases(NamedTuple):
     value: Floats | None
 
     @classmethod
-    def recorded(cls, rows: pa.Table, manifest: Manifest) -> "Purchases":
+    def recorded(cls, rows: pa.Table, manifest: Manifest) -> Purchases:
         """A purchase with no value adds none."""
         actions = pc.unique(rows["action"])
         rows = rows.filter(
@@ -37,7 +37,7 @@ class Purchases(NamedTuple):
         return cls(buyers.dictionary.to_pylist(), buyers.indices.to_numpy(), time, value)
 
     @classmethod
-    def in_log(cls, events: Events, manifest: Manifest, since: int) -> "Purchases":
+    def in_log(cls, events: Events, manifest: Manifest, since: int) -> Purchases:
         is_primary = _is_primary(manifest.own_names(events.actions), manifest)
         bought = events.where(is_primary[events.action] & (events.time >= since))
         buyers, user = np.unique(bought.user, return_inverse=True)

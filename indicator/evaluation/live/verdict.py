@@ -92,7 +92,7 @@ def _result(
     share: float, own: Mapping[str, Floats], control: Mapping[str, Floats], alpha: float
 ) -> ArmResult:
     users = len(own["conversion"])
-    means = {name: values.sum() / max(users, 1) for name, values in own.items()}
+    means = {name: float(values.sum()) / max(users, 1) for name, values in own.items()}
     gains = {}
     if own is not control and users and len(control["conversion"]):
         for name in own:

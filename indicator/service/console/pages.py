@@ -49,7 +49,7 @@ class Card(NamedTuple):
     properties: Mapping[str, Value]
 
     @classmethod
-    def of(cls, item: str, properties: Mapping[str, Value]) -> "Card":
+    def of(cls, item: str, properties: Mapping[str, Value]) -> Card:
         names = sorted(filter(PICTURE_NAME.search, properties), key=len)
         urls = (str(value) for name in names for value in each(properties[name]))
         others = {name: value for name, value in properties.items() if name not in ("title", *names)}

@@ -37,7 +37,7 @@ class MemoryIndex:
         self.filters.update(changed)
         self.kinds = dict(kinds)
 
-    def for_batch(self) -> "MemoryIndex":
+    def for_batch(self) -> MemoryIndex:
         return self
 
     def numbers(self, ids: Sequence[str]) -> Ints:

@@ -16,7 +16,7 @@ class Scratch(NamedTuple):
     places: Ints
 
     @classmethod
-    def of(cls, items: int) -> "Scratch":
+    def of(cls, items: int) -> Scratch:
         return cls(np.zeros(items), np.empty(items + 1, np.uint32), np.zeros(items, np.int32))
 
 

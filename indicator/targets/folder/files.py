@@ -32,7 +32,7 @@ def read_manifest(folder: Path) -> Generation:
         _verify(folder, only=MANIFEST)
     try:
         return Generation.parse((folder / MANIFEST).read_bytes())
-    except (FileNotFoundError, ValueError, LookupError, TypeError):
+    except FileNotFoundError, ValueError, LookupError, TypeError:
         raise _damaged(folder / MANIFEST) from None
 
 
@@ -76,7 +76,7 @@ def _verify(folder: Path, only: str | None = None) -> None:
             path = folder / name
             if only in (None, name) and _checksum(path) != checksum:
                 raise _damaged(path)
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         raise _damaged(path) from None
 
 

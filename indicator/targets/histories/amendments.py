@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 NOTHING_LEFT = "Every event of the log is a forgotten user's, or was retracted. There is nothing to train on."
 
 
-def amended(events: Events, target: "Target") -> Events:
+def amended(events: Events, target: Target) -> Events:
     """A log less what was erased or retracted, with visitors' events under their customers' ids."""
     return Amendments.of(target.live).applied(events)
 

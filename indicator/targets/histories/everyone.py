@@ -17,7 +17,7 @@ KEY_DIGITS = "0123456789abcdef"
 """Keys are hashes, so each first digit has a sixteenth of the users, and only those are held at once."""
 
 
-def stored_histories(target: "Target", generation: Generation) -> Iterator[tuple[str, History]]:
+def stored_histories(target: Target, generation: Generation) -> Iterator[tuple[str, History]]:
     """Each customer's id and history, as a request sees it. Merged visitors count with their customer."""
     snapshot = target.snapshot(generation.name)
     for digit in KEY_DIGITS:

@@ -1,10 +1,9 @@
 """Requests to one Solr node."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any
 
 import orjson
 import pysolr
@@ -18,7 +17,6 @@ PAGE = 5_000
 
 Parameters = Mapping[str, Any]
 Fields = dict[str, Any]
-Element = TypeVar("Element")
 
 
 class Solr:
@@ -141,9 +139,3 @@ def to_hex(text: str) -> str:
 
 def from_hex(digits: str) -> str:
     return bytes.fromhex(digits).decode()
-
-
-def batched(elements: Iterable[Element], size: int) -> Iterator[list[Element]]:
-    remaining = iter(elements)
-    while batch := list(islice(remaining, size)):
-        yield batch

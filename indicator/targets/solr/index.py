@@ -53,7 +53,7 @@ class SolrIndex:
     def forget_kinds(self) -> None:
         self._kinds = None
 
-    def for_batch(self) -> "SolrIndex":
+    def for_batch(self) -> SolrIndex:
         index = object.__new__(SolrIndex)
         index.__dict__ |= self.__dict__ | {"_kinds": self.kinds, "_numbers": {}, "_last_described": None}
         return index
@@ -217,7 +217,7 @@ class SolrIndex:
         return self._last_described[1]
 
     def _names(self, terms: Terms) -> list[str]:
-        return list(map(fields.term, terms.block.tolist(), self.ids(terms.item)))
+        return list(map(fields.term, terms.block.tolist(), self.ids(terms.item), strict=True))
 
     def _sums(self, queries: Queries) -> Iterator[tuple[int, select.Parameters]]:
         """The search for each query that has terms."""

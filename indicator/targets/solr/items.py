@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import batched
 
 from indicator.data.properties import Facets
 from indicator.data.variants import product_in
@@ -10,7 +11,7 @@ from indicator.errors import UnavailableError
 from indicator.model.manifest import Generation
 from indicator.targets import catalogue
 from indicator.targets.solr import fields, manifest, variants
-from indicator.targets.solr.http import SLOW_WORK_TIMEOUT, Fields, Solr, batched, from_hex, to_hex
+from indicator.targets.solr.http import SLOW_WORK_TIMEOUT, Fields, Solr, from_hex, to_hex
 from indicator.targets.solr.session import CONFLICT, RefusedError
 from indicator.targets.solr.store import CONTENTION_SECONDS, MUST_BE_NEW, timeout_for
 from indicator.targets.store import Store
@@ -131,7 +132,7 @@ class ItemCollection:
         answer = self._solr.read(f"{self._name}/select", parameters, timeout=timeout_for(items))
         return {found["id"]: found for found in answer["response"]["docs"]}
 
-    def _send(self, batches: Iterable[list[Fields]]) -> int:
+    def _send(self, batches: Iterable[Sequence[Fields]]) -> int:
         """Post several batches at once, while the next is built."""
         sent = 0
         pending: list[Future[None]] = []

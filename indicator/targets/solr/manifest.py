@@ -44,5 +44,5 @@ def generation_in(found: Fields, collection: str) -> Generation:
     try:
         text = found["json"]
         return Generation.parse(orjson.loads(text).get(MIGRATED, text))
-    except (ValueError, LookupError):
+    except ValueError, LookupError:
         raise DamagedError(f"The manifest in {collection!r} is damaged. Roll back, or train again.") from None

@@ -2,11 +2,11 @@
 
 import time
 from collections.abc import Collection, Sequence
+from itertools import batched
 from typing import Any
 
 from indicator.serving.rules import Order, Rules, unavailable
 from indicator.targets.solr import fields
-from indicator.targets.solr.http import batched
 
 Parameters = dict[str, Any]
 

@@ -3,12 +3,13 @@
 import random
 import time
 from collections.abc import Iterable, Iterator, Sequence, Sized
+from itertools import batched
 from typing import Any
 
 import orjson
 
 from indicator.errors import UnavailableError
-from indicator.targets.solr.http import SLOW_WORK_TIMEOUT, Solr, batched, from_hex, to_hex
+from indicator.targets.solr.http import SLOW_WORK_TIMEOUT, Solr, from_hex, to_hex
 from indicator.targets.solr.session import CONFLICT, RefusedError
 from indicator.targets.store import Document, Edit, Stored
 

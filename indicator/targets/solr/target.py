@@ -120,7 +120,7 @@ class SolrTarget:
             raise DamagedError(f"Part of {self._named(name)!r}, or of its collection of data, is missing.")
         return generation
 
-    def load(self, generation: Generation) -> "Model":
+    def load(self, generation: Generation) -> Model:
         from indicator.targets.solr.documents import read_archive
 
         patient = Solr(self._solr.url, SLOW_WORK_TIMEOUT)
@@ -168,7 +168,7 @@ class SolrTarget:
             if generation and generation.manifest.format == 1:
                 self._items(name).migrate(generation)
 
-    def write(self, generation: Generation, model: "Model", fill: Callable[[Store], None]) -> None:
+    def write(self, generation: Generation, model: Model, fill: Callable[[Store], None]) -> None:
         from indicator.targets.solr.documents import data_rows, item_batches
 
         items, data = self._items(generation.name), self.snapshot(generation.name)

@@ -7,13 +7,13 @@ It has no `product`, which keeps it out of every list, unless it has no variants
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
-from itertools import chain
+from itertools import batched, chain
 from typing import Any
 
 from indicator.data.inheritance import inherited
 from indicator.data.properties import Facets
 from indicator.data.variants import product_in
-from indicator.targets.solr.http import Fields, batched, to_hex
+from indicator.targets.solr.http import Fields, to_hex
 
 COPIED = ("shard", "indicators", "popular", "trending")
 DOCUMENTS_PER_BATCH = 2_000

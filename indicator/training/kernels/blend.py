@@ -21,12 +21,12 @@ class Signal(NamedTuple):
     column_factors: Floats
 
     @classmethod
-    def of(cls, matrix: csr_array, column_factors: Floats) -> "Signal":
+    def of(cls, matrix: csr_array, column_factors: Floats) -> Signal:
         offsets, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
         rows = np.ones(matrix.shape[0])
         return cls(offsets, columns.view(np.uint32), matrix.data, rows, column_factors.astype(np.float32))
 
-    def times(self, row_factors: Floats | float) -> "Signal":
+    def times(self, row_factors: Floats | float) -> Signal:
         return self._replace(row_factors=self.row_factors * row_factors)
 
     def row_norms(self) -> Floats:

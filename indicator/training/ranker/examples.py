@@ -33,7 +33,7 @@ class Examples(NamedTuple):
     gains: Floats
     """0 for a miss. For a hit, what it could add to the query's average precision."""
 
-    def take(self, queries: Ints) -> "Examples":
+    def take(self, queries: Ints) -> Examples:
         offsets, places = taken(self.offsets, queries)
         return Examples(offsets, self.features.take(places, axis=0), self.gains[places])
 
@@ -44,7 +44,7 @@ class Lesson(NamedTuple):
     cases: Cases
     settings: QuerySettings
 
-    def of_users(self, users: Ints, *, invert: bool = False) -> "Lesson":
+    def of_users(self, users: Ints, *, invert: bool = False) -> Lesson:
         return self._replace(cases=self.cases.where(np.isin(self.cases.user, users, invert=invert)))
 
 

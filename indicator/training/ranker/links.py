@@ -38,7 +38,7 @@ def _fill(signal: Ints, offsets: Ints, columns: Ints, matrix: csr_array, power: 
     """Write the matrix's values to this power, scaled so that an average event's row adds up to 1."""
     values = matrix.data.astype(np.float32) ** np.float32(power)
     totals = csr_array((values, matrix.indices, matrix.indptr), matrix.shape).sum(axis=1)
-    if usual := float(totals @ users.astype(np.float64)) / max(1, users.sum()):
+    if usual := float(totals @ users.astype(np.float64)) / max(1, int(users.sum())):
         packed = as_bytes(values / np.float32(usual))
 
         def fill(rows: Ints) -> None:

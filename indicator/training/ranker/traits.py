@@ -87,7 +87,7 @@ def _log_share(counts: Floats) -> Floats:
 
 def _rate(amounts: Floats, counts: Floats) -> Floats:
     """Each item's mean, as if it had three more counts at the mean of all items."""
-    rates: Floats = (amounts + 3 * amounts.sum() / max(counts.sum(), 1)) / (counts + 3)
+    rates: Floats = (amounts + 3 * amounts.sum() / max(float(counts.sum()), 1)) / (counts + 3)
     return rates
 
 
