@@ -198,7 +198,9 @@ class SqliteStore:
             self._process = os.getpid()
         if for_reads not in self._connections:
             uri, patience = f"{self._path.as_uri()}?mode=rw", 0 if for_reads else BUSY_SECONDS
-            database = sqlite3.connect(uri, patience, uri=True, isolation_level=None, check_same_thread=False)
+            database = sqlite3.connect(
+                uri, timeout=patience, uri=True, isolation_level=None, check_same_thread=False
+            )
             if not for_reads:
                 database.executescript(PRAGMAS)
             self._connections[for_reads] = database
