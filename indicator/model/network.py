@@ -11,6 +11,8 @@ VECTORS, DIMENSIONS = 2, 48
 TASTE = slice(1, 7)
 """The traits whose mean over a history describes its user."""
 ROWS_PER_PRODUCT = 24
+SIGNALS = 4
+"""The bytes in a row of `Model.signals`."""
 STEPS_PER_OCTAVE, BYTE_OF_ONE = 12, 180
 SIGNAL_VALUES = np.append(0, 2 ** ((np.arange(1, 256) - BYTE_OF_ONE) / STEPS_PER_OCTAVE)).astype(np.float32)
 """What each byte of `Model.signals` stands for: 0, then a logarithmic scale from 0.00003 to 76."""
@@ -31,7 +33,8 @@ class Network(NamedTuple):
         count, size = features.shape
         # BLAS would spread one larger product over threads, which on a busy server costs milliseconds.
         blocks = np.zeros((-(-count // ROWS_PER_PRODUCT), ROWS_PER_PRODUCT, size), np.float32)
-        np.minimum(np.maximum(features, self.low), self.high, out=blocks.reshape(-1, size)[:count])
+        held = np.maximum(features, self.low, out=blocks.reshape(-1, size)[:count])
+        np.minimum(held, self.high, out=held)
         active = blocks @ self.hidden
         active += self.bias
         logits: Floats = blocks @ self.linear + np.maximum(active, 0, out=active) @ self.output

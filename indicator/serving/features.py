@@ -50,7 +50,7 @@ class Profiles:
         self._shown_actions = [action not in excluded for action in histories.actions]
         self._habits: Floats | None = None
 
-        ways = self._ways_to_weigh(starts, stops)
+        ways = self._ways_to_weigh(starts, stops).astype(np.float32)
         traits = index.traits(terms.item)
         self._is_described = traits[:, 0] > 0
         sums = np.array(
@@ -62,8 +62,8 @@ class Profiles:
         self._ways = ways / divisors.take(self._owner, axis=0)
         means = sums[:, :2] / divisors[:, :2, None]
         vectors = means[:, :, FIRST_VECTOR:].reshape(-1, 2, VECTORS, DIMENSIONS)
-        agreement = np.sqrt(np.square(vectors).sum(axis=3, keepdims=True))
-        self._vectors = (vectors / (agreement + 1e-9)).astype(np.float32).transpose(0, 2, 3, 1)
+        agreement = np.sqrt(np.vecdot(vectors, vectors))[..., None]
+        self._vectors = (vectors / (agreement + 1e-9)).transpose(0, 2, 3, 1)
         context = (
             self._extent(starts, stops),
             np.log1p(totals),
@@ -91,8 +91,9 @@ class Profiles:
 
     def features(self, items: Ragged) -> Floats:
         """Candidates down, as float32."""
-        sums = self._index.link_sums(self._terms, self._ways, items).astype(np.float32)
-        links = np.log1p(sums * SCALE_OF_LINKS).reshape(len(sums), sums.shape[1] * sums.shape[2])
+        scales = np.concatenate([SCALE_OF_LINKS] * self._ways.shape[1])
+        links = self._index.link_sums(self._terms, self._ways, items).reshape(-1, len(scales))
+        links = np.log(links.astype(np.float32) * scales + 1)  # log1p is several times as slow
         traits = self._index.traits(items.values)
         theirs = traits[:, FIRST_VECTOR:].reshape(-1, VECTORS, DIMENSIONS).transpose(1, 0, 2)
         match = np.empty((VECTORS, len(traits), 2), np.float32)

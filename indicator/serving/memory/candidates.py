@@ -3,8 +3,10 @@
 import numpy as np
 
 from indicator.core.arrays import NOTHING, Floats, Ints, Mask
-from indicator.core.compiled import compiled
+from indicator.core.compiled import compiled, prefetch
+from indicator.model.network import SIGNALS
 
+ENTRIES_PER_CACHE_LINE = 16
 MOST_LINKS = 4_096
 """More than any row of W has."""
 
@@ -75,8 +77,8 @@ def link_sums(
 ) -> None:
     """Fill `sums`, as `Index.link_sums` describes it. `places` is all zero before and after."""
     size = len(places)
-    found = np.empty(min(size, MOST_LINKS) + 1, np.int64)
-    values = np.ones(sums.shape[2])
+    found = np.empty(min(size, MOST_LINKS) + 1, np.uint64)
+    values = np.ones(2 + SIGNALS)
     for query in range(len(term_offsets) - 1):
         first, last = candidate_offsets[query], candidate_offsets[query + 1]
         for place in range(first, last):
@@ -86,19 +88,23 @@ def link_sums(
             if not 0 <= items[term] < size:
                 continue
             row = blocks[term] * size + items[term]
+            for entry in range(offsets[row], offsets[row + 1], ENTRIES_PER_CACHE_LINE):
+                prefetch(signals, entry * SIGNALS)
+                prefetch(weights, entry)
             # Listing the links to candidates first leaves no branch to mispredict.
             count = np.uint64(0)
             for entry in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
                 found[count] = entry
                 count += np.uint64(places[np.uint32(columns[entry])] > 0)
             for entry in found[:count]:
-                values[1] = weights[entry] * unit
-                for signal in range(signals.shape[1]):
+                own = sums[np.uint32(places[np.uint32(columns[entry])] - 1)]
+                for signal in range(SIGNALS):
                     values[2 + signal] = signal_values[signals[entry, signal]]
-                place = places[columns[entry]] - 1
+                values[1] = weights[entry] * unit
                 for way in range(ways.shape[1]):
-                    for signal in range(len(values)):
-                        sums[place, way, signal] += ways[term, way] * values[signal]
+                    worth = ways[term, way]
+                    for signal in range(2 + SIGNALS):
+                        own[way, signal] += worth * values[signal]
         for place in range(first, last):
             if 0 <= candidates[place] < size:
                 places[candidates[place]] = 0

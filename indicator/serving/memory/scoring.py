@@ -7,6 +7,10 @@ import numpy as np
 from indicator.core.arrays import NOTHING, Floats, Ints, Mask
 from indicator.core.compiled import compiled, prefetch
 
+SHORT_LIST = 24
+"""For a longer list, a first pass that finds a floor costs less than the insertions that it saves."""
+ROUGH_BITS = 20
+
 
 class Scratch(NamedTuple):
     """Working memory for one thread. `sums` and `places` are all zero between queries."""
@@ -97,11 +101,11 @@ def _keep_best(matched: Ints, sums: Floats, factors: Floats, best: Ints, scores:
     """An insertion sort, by score down and then item up. It clears `sums`."""
     best[:], scores[:] = NOTHING, 0
     size, last = 0, len(best) - 1
-    threshold = 0.0
+    threshold = _floor(matched, sums, factors, len(best)) if len(matched) > len(best) > SHORT_LIST else 0.0
     for item in matched:
         score = final_score(sums[item], factors[item])
         sums[item] = 0
-        if score < threshold or score == 0 or (score == threshold and item > best[last]):
+        if score < threshold or score == 0 or (score == scores[last] and item > best[last]):
             continue
         place = min(size, last)
         while place > 0 and (
@@ -111,7 +115,22 @@ def _keep_best(matched: Ints, sums: Floats, factors: Floats, best: Ints, scores:
             place -= 1
         best[place], scores[place] = item, score
         size += 1
-        threshold = scores[last]
+        threshold = max(threshold, scores[last])
+
+
+@compiled
+def _floor(matched: Ints, sums: Floats, factors: Floats, count: int) -> float:
+    """Just under a score that `count` items reach. A positive float's leading bits sort as it does."""
+    histogram, highest = np.zeros(2 ** (31 - ROUGH_BITS), np.uint16), 0
+    for item in matched[: 2**16 - 1]:
+        bucket = np.float32(final_score(sums[item], factors[item])).view(np.uint32) >> ROUGH_BITS
+        histogram[bucket] += 1
+        highest = max(highest, int(bucket))
+    for lowest in range(highest, 0, -1):
+        count -= histogram[lowest]
+        if count <= 0:
+            return float(np.uint32((lowest << ROUGH_BITS) - 1).view(np.float32))
+    return 0.0
 
 
 @compiled

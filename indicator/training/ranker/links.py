@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 
 from indicator.core.arrays import Ints
 from indicator.core.compiled import compiled, cores, in_threads
-from indicator.model.network import as_bytes
+from indicator.model.network import SIGNALS, as_bytes
 from indicator.training.evidence import Evidence
 
 PRIOR_USERS = 5
@@ -14,7 +14,7 @@ PRIOR_USERS = 5
 def signals_of(weights: csr_array, evidence: Evidence) -> Ints:
     """A row for each entry of W's blocks of actions: the root of LLR, regression, after and before."""
     size, actions = len(evidence.log.items), evidence.log.actions
-    signals = np.zeros((weights.nnz, 4), np.uint8)
+    signals = np.zeros((weights.nnz, SIGNALS), np.uint8)
     for block, action in enumerate(actions):
         offsets = weights.indptr[block * size : (block + 1) * size + 1]
         llr, users = evidence.indicators[action], evidence.users_by_item[action]
