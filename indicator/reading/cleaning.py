@@ -24,7 +24,10 @@ MISSING = np.iinfo(np.int64).min
 """The time of a row that has none."""
 SALES = "purchas|buy|bought|order|sale|sold|transaction|invoice|return|refund|cancel"
 """Part of the name of each action whose quantities a return offsets."""
-NOBODY = r"(?i)^(null|\\n|#?n/?a|nan|none|nil|unknown|not set|-|guest|anonymous|0|-1)$"
+_NO_ID = r"null|\\n|#?n/?a|nan|none|nil|unknown|not set|-|guest|anonymous"
+NOBODY = {"user": f"(?i)^({_NO_ID}|0|-1)$", "item": f"(?i)^({_NO_ID})$"}
+LEAST_SHARE = {"user": 0.01, "item": 0.0}
+"""Of the rows: what such an id needs before it can be taken for a placeholder."""
 
 
 def clean(columns: Arrays, ids: dict[str, pa.Array], plans: Sequence[Plan], tally: Tally) -> Events:
@@ -125,12 +128,12 @@ def placeholders(role: str, commonest: Sequence[tuple[str, int]], rows: int, pla
         runner_up = max((rival for other, rival in commonest if other != name), default=0)
         is_word = not name.lstrip("-").isdigit()
         # Numbered users start at 0 in data sets, but not in a shop's table of orders.
-        lead, share = (2, 0.01) if is_word or "order" in plan.roles else (3, 0.2)
+        lead, share = (2, LEAST_SHARE[role]) if is_word or "order" in plan.roles else (3, 0.2)
         stands_out = len(commonest) == 5 and count >= max(5, lead * runner_up, share * rows)
         is_large = is_word and count >= max(500, 0.05 * rows)
-        if not re.match(NOBODY, name):
+        if not re.match(NOBODY[role], name):
             continue
-        if role == "item" and is_word and count >= 5 and count > runner_up > 0:
+        if role == "item" and count >= 5 and count > runner_up > 0:
             found.append(name)
         if role == "user" and plan.settings.guest is None and (stands_out or is_large):
             with plan.blame(role):
@@ -149,7 +152,7 @@ def renumber(numbers: Ints, column: Ints) -> None:
 def _merged(role: str, ids: pa.Array, numbers: Ints, plan: Plan) -> Ints:
     """For each id, the number that it goes by, which is -1 if it stands for none."""
     nobody = [""]
-    if role != "action" and pc.match_substring_regex(ids, NOBODY).true_count:
+    if role in NOBODY and pc.match_substring_regex(ids, NOBODY[role]).true_count:
         counts = np.zeros(len(ids), np.int64)
         np.add.at(counts, numbers, 1)
         counts[np.asarray(pc.equal(ids, ""))] = 0

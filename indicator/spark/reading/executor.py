@@ -17,7 +17,7 @@ from indicator.reading.columns import Purpose
 from indicator.reading.delimited import Delimited, open_delimited
 from indicator.reading.files import File, format_of, partition_of
 from indicator.reading.formats import KEYS_WITHIN, InMemory, Records, open_records
-from indicator.reading.rows import Cells, Plan, Tally, read_rows, valid_ids
+from indicator.reading.rows import STATUSES, Cells, Plan, Tally, read_rows, valid_ids
 from indicator.reading.rules import composed, may_hold
 from indicator.settings import InputSettings
 from indicator.spark.reading.files import Found, unsupported
@@ -70,8 +70,21 @@ def _plan(found: Found, head: bytes, settings: InputSettings) -> Plan | None:
     return replace(plan, sheet=replace(plan.sheet, file=replace(file, content=b"")))
 
 
+def filled_output(plans: Sequence[Plan]) -> pa.Schema:
+    """The columns of OUTPUT that these files can fill. Spark caches an empty one as slowly as any."""
+    roles = {"cancelled" if role in STATUSES else role for plan in plans for role in plan.roles}
+    empty = {"value", "order", "cancelled"} - roles
+    if all(plan.sheet.exact for plan in plans):
+        empty |= {"user_as_written", "item_as_written"}
+    return pa.schema(column for column in OUTPUT if column.name not in empty)
+
+
 def read_task(
-    plans: Mapping[str, tuple[int, Plan]], file_count: int, empty: Tally, batches: Iterable[pa.RecordBatch]
+    plans: Mapping[str, tuple[int, Plan]],
+    file_count: int,
+    schema: pa.Schema,
+    empty: Tally,
+    batches: Iterable[pa.RecordBatch],
 ) -> Iterator[pa.RecordBatch]:
     """Each batch holds a file's URI, where its block starts, a row number, and a line or the typed cells."""
     reports: dict[int, Report] = defaultdict(lambda: Report(empty.fresh()))
@@ -90,9 +103,8 @@ def read_task(
             for cells in plan.batches():
                 rows = _read(cells, plan, reports[number])
                 count = len(rows["user"])
-                yield _output(
-                    count, **{"file": pa.repeat(number, count), "time": pa.array(places[:count])} | rows
-                )
+                defaults = {"file": pa.repeat(number, count), "time": pa.array(places[:count])}
+                yield _output(schema, count, **defaults | rows)
                 places = places[count:]
             reports[number].tally.left_out.update(plan.sheet.skipped)
         except IndicatorError as error:
@@ -100,7 +112,7 @@ def read_task(
             reports[number].error = error
             break
     for number, report in reports.items():
-        yield _output(1, file=pa.array([number]), report=pa.array([pickle.dumps(report)]))
+        yield _output(schema, 1, file=pa.array([number]), report=pa.array([pickle.dumps(report)]))
 
 
 def _on_chunk(plan: Plan, columns: Sequence[pa.Array], *, is_first: bool) -> Plan:
@@ -143,7 +155,8 @@ def _read(cells: Cells, plan: Plan, report: Report) -> Cells:
         if not plan.sheet.exact and pc.not_equal(ids, written).true_count:
             rows[f"{role}_as_written"] = written.take(coded.indices)
             report.findings[f"{role} with zeros"] += 1
-        report.findings[f"{role} like nobody"] += pc.match_substring_regex(ids, NOBODY).true_count
+        is_suspect = pc.match_substring_regex(ids, NOBODY[role])
+        report.findings[f"{role} like nobody"] += is_suspect.take(coded.indices).true_count
         report.findings[role] += len(coded) - rows[role].null_count
         report.usual_forms |= composed(ids)
     report.findings["gaps"] += sum(
@@ -174,6 +187,6 @@ def _chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         yield pa.concat_batches(waiting)
 
 
-def _output(count: int, **columns: pa.Array) -> pa.RecordBatch:
-    arrays = [columns.get(column.name, pa.nulls(count)).cast(column.type) for column in OUTPUT]
-    return pa.record_batch(arrays, schema=OUTPUT)
+def _output(schema: pa.Schema, count: int, **columns: pa.Array) -> pa.RecordBatch:
+    arrays = [columns.get(column.name, pa.nulls(count)).cast(column.type) for column in schema]
+    return pa.record_batch(arrays, schema=schema)

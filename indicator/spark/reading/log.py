@@ -18,11 +18,11 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from indicator.core.vocabulary import DAY
 from indicator.data.events import Returns
-from indicator.reading.cleaning import SALES, has_quantities, no_events, placeholders, usual_days
+from indicator.reading.cleaning import LEAST_SHARE, SALES, has_quantities, no_events, placeholders, usual_days
 from indicator.reading.rows import Plan, Tally, start_reading
 from indicator.reading.rules import read_ids
 from indicator.settings import InputSettings
-from indicator.spark.reading.executor import OUTPUT, Report, read_task
+from indicator.spark.reading.executor import OUTPUT, Report, filled_output, read_task
 from indicator.spark.reading.files import explained
 from indicator.spark.reading.scans import Scan, plan_scans
 
@@ -60,13 +60,12 @@ def read_log(spark: SparkSession, paths: Sequence[str], settings: InputSettings)
 def _read(
     scans: Sequence[Scan], numbers: Mapping[str, int], plans: Sequence[Plan], empty: Tally
 ) -> tuple[DataFrame, Report]:
-    frames = []
+    frames, schema = [], filled_output(plans)
     for scan in scans:
-        task = partial(
-            read_task, {uri: (numbers[uri], plan) for uri, plan in scan.plans.items()}, len(plans), empty
-        )
-        frames.append(scan.frame.mapInArrow(task, from_arrow_schema(OUTPUT)))
-    cached = reduce(lambda one, other: one.union(other), frames).persist(StorageLevel.DISK_ONLY)
+        numbered = {uri: (numbers[uri], plan) for uri, plan in scan.plans.items()}
+        task = partial(read_task, numbered, len(plans), schema, empty)
+        frames.append(scan.frame.mapInArrow(task, from_arrow_schema(schema)))
+    cached = _cached(reduce(lambda one, other: one.union(other), frames))
     total = Report(empty.fresh())
     for number, pickled in sorted(cached.where("report IS NOT NULL").select("file", "report").collect()):
         report = pickle.loads(pickled)
@@ -79,7 +78,20 @@ def _read(
     if total.tally.chose_wrongly:
         cached.unpersist()
         return _read(scans, numbers, plans, total.tally.fresh())
-    return cached.where("report IS NULL"), total
+    absent = (column for column in from_arrow_schema(OUTPUT) if column.name not in schema.names)
+    nulls = {column.name: sql.lit(None).cast(column.dataType) for column in absent}
+    return cached.where("report IS NULL").withColumns(nulls), total
+
+
+def _cached(frame: DataFrame) -> DataFrame:
+    """Without Spark's search for an encoding of each column, which takes longer than the reading."""
+    settings, name = frame.sparkSession.conf, "spark.sql.inMemoryColumnarStorage.compressed"
+    before = settings.get(name)
+    settings.set(name, False)
+    try:
+        return frame.persist(StorageLevel.DISK_ONLY)
+    finally:
+        settings.set(name, str(before))
 
 
 def _settle_ids(rows: DataFrame, role: str, plans: Sequence[Plan], report: Report) -> DataFrame:
@@ -92,7 +104,7 @@ def _settle_ids(rows: DataFrame, role: str, plans: Sequence[Plan], report: Repor
         for number, _, merged in by_id.where("size(spellings) > 1").take(1):
             with plans[number].blame(role):
                 read_ids(pa.array(merged), exact=False)
-    if report.findings[f"{role} like nobody"]:
+    if report.findings[f"{role} like nobody"] >= max(1, LEAST_SHARE[role] * report.findings[role]):
         commonest = rows.dropna(subset=role).groupBy(role).count().sort(sql.desc("count")).take(5)
         nobody = placeholders(
             role, [(name, count) for name, count in commonest], report.findings[role], plans[0]
