@@ -55,7 +55,7 @@ def main(rows=10_000_000, *others):
     row("File", "Python", "Time", "CPU", "Peak memory")
     with tempfile.TemporaryDirectory() as folder:
         for path in write_logs(Path(folder), int(rows)):
-            runs = [(python, measure(python, path)) for _ in range(2) for python in pythons]
+            runs = [(python, measure(python, path)) for _ in range(4) for python in pythons]
             for python in pythons:
                 seconds, cpu, peak = map(min, zip(*(run for one, run in runs if one == python), strict=True))
                 row(path.name, python, duration(seconds), duration(cpu), gigabytes(peak))

@@ -75,7 +75,8 @@ def _events(columns: Arrays, ids: dict[str, pa.Array], kept: Mask, is_guest: Mas
     for role in ids:
         # The ids that still occur: users as first seen, and the others by code point.
         numbers = np.full(len(ids[role]), -1, columns[role].dtype)
-        numbers[columns[role]] = 0
+        for part in np.array_split(columns[role], 100):  # As one index, the column would be copied.
+            numbers.put(part, 0)
         used = np.flatnonzero(numbers == 0)
         used = used if role == "user" else used[pc.sort_indices(ids[role].take(used)).to_numpy()]
         ids[role], numbers[used] = ids[role].take(used), np.arange(len(used))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from indicator.core.arrays import Ints
 from indicator.core.compiled import compiled, prefetch
@@ -15,16 +16,30 @@ class Numbering:
 
     def __init__(self) -> None:
         self._clear(rows=0, size=0)
+        self._integers: pa.DataType | None = None
 
     def _clear(self, *, rows: int, size: int) -> None:
         """Start empty, with room for this many ids and bytes."""
-        self.ids = pa.array([], pa.large_string())
+        self._ids = pa.array([], pa.large_string())
         self._slots, self._keys = np.full(2 << rows.bit_length(), -1, np.int32), np.zeros(rows, np.int64)
         self._known = np.zeros(rows + 1, np.int64), np.zeros(size, np.uint8)
 
+    @property
+    def ids(self) -> pa.Array:
+        """The text of each number."""
+        if self._integers is None:
+            return self._ids
+        packed = pc.if_else(pc.equal(self._ids, ""), None, self._ids).cast(
+            pa.binary(self._integers.byte_width)
+        )
+        return packed.view(self._integers).cast(pa.large_string()).fill_null("")
+
     def numbers(self, ids: pa.Array) -> Ints:
-        """The number of each large_string, as int32. A null counts as the empty text."""
-        ids, known = ids.fill_null(""), self.ids
+        """Of large_strings, or always of one type of integer. A null counts as the empty text."""
+        if pa.types.is_integer(ids.type):  # Their bytes serve, so that only the distinct ones become text.
+            self._integers = ids.type
+            ids = ids.view(pa.binary(ids.type.byte_width)).cast(pa.large_binary()).view(pa.large_string())
+        ids, known = ids.fill_null("") if ids.null_count else ids, self._ids
         rows, size = len(known) + len(ids), known.nbytes + ids.nbytes
         if rows > len(self._keys) or size > len(self._known[1]):
             self._clear(rows=2 * rows, size=2 * size)
@@ -32,7 +47,7 @@ class Numbering:
         ends = np.frombuffer(ids.buffers()[1], np.int64, len(ids) + 1, 8 * ids.offset)
         text = np.frombuffer(ids.buffers()[2], np.uint8)
         numbers, count = _number(ends, text, self._slots, self._keys, *self._known, len(known))
-        self.ids = pa.LargeStringArray.from_buffers(count, *map(pa.py_buffer, self._known))
+        self._ids = pa.LargeStringArray.from_buffers(count, *map(pa.py_buffer, self._known))
         return numbers
 
 

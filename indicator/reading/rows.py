@@ -27,6 +27,7 @@ from indicator.reading.columns import (
     spelled,
 )
 from indicator.reading.files import Sheet
+from indicator.reading.formats import Parquet
 from indicator.reading.rules import TEXT, Ambiguity, CellError, only, refuse
 from indicator.reading.times import check_times, read_times, with_days
 from indicator.settings import InputSettings
@@ -183,11 +184,11 @@ def start_reading(plans: Sequence[Plan]) -> Tally:
 def read_rows(cells: Cells, plan: Plan, tally: Tally) -> Cells:
     """The columns user, item and action; and time, value, order and cancelled if the table has them.
 
-    Empty cells are null. Users and items are text, which `valid_ids` has yet to see.
+    Empty cells are null. Users and items are text or Parquet's integers, which `valid_ids` has yet to see.
     """
     if not (plan.sheet.exact or plan.sheet.headerless):
         cells = _without_headers(cells, plan, tally)
-    readers: dict[str, Callable[[pa.Array], pa.Array]] = dict.fromkeys(("user", "item"), rules.as_text)
+    readers: dict[str, Callable[[pa.Array], pa.Array]] = dict.fromkeys(_NAMES, partial(_ids, plan.sheet))
     readers |= {"action": rules.read_actions, "value": partial(rules.read_values, tally.decimal_marks)}
     readers["time"] = partial(_times, cells.get("day"), plan, tally)
     rows = {"action": _PURCHASE.take(np.zeros(len(cells["user"]), np.int8))}
@@ -209,6 +210,10 @@ def valid_ids(ids: pa.Array, role: str, plan: Plan) -> pa.Array:
     """The distinct users or items of one file, null where a cell stands for none."""
     ids = rules.without(rules.read_ids(ids, exact=plan.sheet.exact), rules.PLACEHOLDERS)
     return only(ids, pc.not_equal(ids, plan.settings.guest or "")) if role == "user" else ids
+
+
+def _ids(sheet: Sheet, cells: pa.Array) -> pa.Array:
+    return cells if isinstance(sheet, Parquet) and pa.types.is_integer(cells.type) else rules.as_text(cells)
 
 
 def _times(days: pa.Array | None, plan: Plan, tally: Tally, cells: pa.Array) -> pa.Array:

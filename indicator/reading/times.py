@@ -100,6 +100,10 @@ def _from_wall_clock(micros: pa.Array, zone: str) -> pa.Array:
 
 
 def _from_numbers(cells: pa.Array, settings: InputSettings) -> pa.Array:
+    if cells.type == pa.int64() and not settings.time_format:
+        low, high = (edge.as_py() or 0 for edge in pc.min_max(cells).values())
+        if low > -1e11 and high < 1e11:  # The usual case needs no floats.
+            return pc.multiply(cells, SECOND)
     numbers = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     micros = numbers * _UNITS.get(settings.time_format or "", SECOND)
     if settings.time_format == "spreadsheet":
