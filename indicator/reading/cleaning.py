@@ -15,7 +15,7 @@ from indicator.core.arrays import Ints, Mask
 from indicator.core.vocabulary import DAY, key
 from indicator.data.events import Events, Returns
 from indicator.errors import IndicatorError
-from indicator.reading.rows import Plan, Tally
+from indicator.reading.rows import SheetPlan, Tally
 from indicator.reading.rules import TEXT, CellError, in_one_form
 
 Arrays = dict[str, Any]
@@ -30,7 +30,7 @@ LEAST_SHARE = {"user": 0.01, "item": 0.0}
 """Of the rows: what such an id needs before it can be taken for a placeholder."""
 
 
-def clean(columns: Arrays, ids: dict[str, pa.Array], plans: Sequence[Plan], tally: Tally) -> Events:
+def clean(columns: Arrays, ids: dict[str, pa.Array], plans: Sequence[SheetPlan], tally: Tally) -> Events:
     """The events among these rows. `ids` holds the text of each number in user, item and action."""
     if not len(columns["user"]):
         raise no_events(plans, tally.left_out)
@@ -92,14 +92,14 @@ def _events(columns: Arrays, ids: dict[str, pa.Array], kept: Mask, is_guest: Mas
     return replace(events, guests=replace(events, users=orders.dictionary.cast(TEXT), **guests))
 
 
-def no_events(plans: Sequence[Plan], left_out: Counter[str]) -> IndicatorError:
+def no_events(plans: Sequence[SheetPlan], left_out: Counter[str]) -> IndicatorError:
     name = plans[0].sheet.file.name + (" with the other files" if len(plans) > 1 else "")
     reasons = ", ".join(f"{reason}: {count:,}" for reason, count in (+left_out).items())
     cause = f"Every row was left out ({reasons}). Check the columns." if reasons else "It has no rows."
     return IndicatorError(f"{name} holds no events. {cause}")
 
 
-def has_quantities(plans: Sequence[Plan]) -> bool:
+def has_quantities(plans: Sequence[SheetPlan]) -> bool:
     """Whether a negative value is a return. A negative rating is not."""
     return any(re.search("qty|quanti|units|menge|cantidad", key(plan.column("value"))) for plan in plans)
 
@@ -122,7 +122,7 @@ def usual_days(days: Mapping[int, int]) -> tuple[int, int]:
     return int(first), int(day[:-1][late & is_wide].min(initial=day[-1]))
 
 
-def placeholders(role: str, commonest: Sequence[tuple[str, int]], rows: int, plan: Plan) -> list[str]:
+def placeholders(role: str, commonest: Sequence[tuple[str, int]], rows: int, plan: SheetPlan) -> list[str]:
     """Of the five commonest ids, the items that stand for none. A user who may be all guests is refused."""
     found = []
     for name, count in commonest:
@@ -150,7 +150,7 @@ def renumber(numbers: Ints, column: Ints) -> None:
             part[:] = numbers.take(part)
 
 
-def _merged(role: str, ids: pa.Array, numbers: Ints, plan: Plan) -> Ints:
+def _merged(role: str, ids: pa.Array, numbers: Ints, plan: SheetPlan) -> Ints:
     """For each id, the number that it goes by, which is -1 if it stands for none."""
     nobody = [""]
     if role in NOBODY and pc.match_substring_regex(ids, NOBODY[role]).true_count:

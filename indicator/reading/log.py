@@ -12,7 +12,7 @@ from indicator.data.events import Events
 from indicator.reading.cleaning import MISSING, Arrays, clean, renumber
 from indicator.reading.columns import Purpose
 from indicator.reading.numbering import Numbering
-from indicator.reading.rows import STATUSES, Cells, Plan, Tally, read_rows, start_reading, valid_ids
+from indicator.reading.rows import STATUSES, Cells, SheetPlan, Tally, read_rows, start_reading, valid_ids
 from indicator.reading.sources import TableSource, open_sheets
 from indicator.settings import InputSettings
 
@@ -42,7 +42,7 @@ def read_log(source: Source, settings: InputSettings) -> Events:
     if isinstance(source, Events):
         return source
     with open_sheets(source, Purpose(settings)) as sheets:
-        plans = [Plan.of(sheet, settings) for sheet in sheets]
+        plans = [SheetPlan.of(sheet, settings) for sheet in sheets]
         tally = start_reading(plans)
         while (gathered := _gather(plans, tally)) is None:
             tally = tally.fresh()
@@ -51,7 +51,7 @@ def read_log(source: Source, settings: InputSettings) -> Events:
         return clean(*gathered, plans, tally)
 
 
-def _gather(plans: Sequence[Plan], tally: Tally) -> tuple[Arrays, dict[str, pa.Array]] | None:
+def _gather(plans: Sequence[SheetPlan], tally: Tally) -> tuple[Arrays, dict[str, pa.Array]] | None:
     """The columns of all sheets, and the text of each number in user, item and action.
 
     None if a cell shows that earlier dates or numbers were read the wrong way.
@@ -86,7 +86,7 @@ def _gather(plans: Sequence[Plan], tally: Tally) -> tuple[Arrays, dict[str, pa.A
     return columns, {role: numbering.ids for role, numbering in numberings.items()}
 
 
-def _read_ahead(plan: Plan, empty: Tally) -> Iterator[tuple[Cells, Tally]]:
+def _read_ahead(plan: SheetPlan, empty: Tally) -> Iterator[tuple[Cells, Tally]]:
     """Each batch's rows and tally. One thread parses the file, and others apply the rules."""
     batches = plan.batches()
     with ThreadPoolExecutor(1) as parser, ThreadPoolExecutor(min(pa.cpu_count(), _THREADS)) as workers:

@@ -45,7 +45,7 @@ _NAMES = {"user": "user|customer|visitor", "item": "item|product|sku"}
 
 
 @dataclass(frozen=True)
-class Plan:
+class SheetPlan:
     sheet: Sheet
     settings: InputSettings
     roles: Mapping[str, int]
@@ -147,7 +147,7 @@ class Tally:
     def chose_wrongly(self) -> bool:
         return self.date_orders.chose_wrongly or self.decimal_marks.chose_wrongly
 
-    def add(self, other: Self, plan: Plan) -> None:
+    def add(self, other: Self, plan: SheetPlan) -> None:
         self.date_orders.examples = other.date_orders.examples | self.date_orders.examples
         self.decimal_marks.examples = other.decimal_marks.examples | self.decimal_marks.examples
         self.left_out.update(other.left_out)
@@ -158,7 +158,7 @@ class Tally:
             advice = "Name another column with --action-column, or pass --action-column none."
             raise plan.sheet.file.error(f"the log passes its limit of {MAX_ACTIONS} actions. {advice}")
 
-    def check(self, plans: Sequence[Plan]) -> None:
+    def check(self, plans: Sequence[SheetPlan]) -> None:
         """Refuse times or values that the whole log leaves in doubt."""
         for plan in [plan for plan in plans if "time" in plan.roles][:1]:
             with plan.blame("time"):
@@ -168,7 +168,7 @@ class Tally:
                 rules.check_decimal_mark(self.decimal_marks, plan.settings.decimal_mark, plan.sheet.separator)
 
 
-def start_reading(plans: Sequence[Plan]) -> Tally:
+def start_reading(plans: Sequence[SheetPlan]) -> Tally:
     """Say which columns are taken, and give the log's empty tally."""
     names = {"time" in plan.roles: plan.sheet.file.name for plan in plans}
     if len(names) > 1:
@@ -181,7 +181,7 @@ def start_reading(plans: Sequence[Plan]) -> Tally:
     return Tally(decimal_marks=Ambiguity(plans[0].settings.decimal_mark == "comma"))
 
 
-def read_rows(cells: Cells, plan: Plan, tally: Tally) -> Cells:
+def read_rows(cells: Cells, plan: SheetPlan, tally: Tally) -> Cells:
     """The columns user, item and action; and time, value, order and cancelled if the table has them.
 
     Empty cells are null. Users and items are text or Parquet's integers, which `valid_ids` has yet to see.
@@ -206,7 +206,7 @@ def read_rows(cells: Cells, plan: Plan, tally: Tally) -> Cells:
     return rows
 
 
-def valid_ids(ids: pa.Array, role: str, plan: Plan) -> pa.Array:
+def valid_ids(ids: pa.Array, role: str, plan: SheetPlan) -> pa.Array:
     """The distinct users or items of one file, null where a cell stands for none."""
     ids = rules.without(rules.read_ids(ids, exact=plan.sheet.exact), rules.PLACEHOLDERS)
     return only(ids, pc.not_equal(ids, plan.settings.guest or "")) if role == "user" else ids
@@ -216,7 +216,7 @@ def _ids(sheet: Sheet, cells: pa.Array) -> pa.Array:
     return cells if isinstance(sheet, Parquet) and pa.types.is_integer(cells.type) else rules.as_text(cells)
 
 
-def _times(days: pa.Array | None, plan: Plan, tally: Tally, cells: pa.Array) -> pa.Array:
+def _times(days: pa.Array | None, plan: SheetPlan, tally: Tally, cells: pa.Array) -> pa.Array:
     cells = cells if days is None else with_days(cells, days)
     times = read_times(cells, plan.settings, tally.date_orders)
     if not pa.types.is_temporal(cells.type):
@@ -226,7 +226,7 @@ def _times(days: pa.Array | None, plan: Plan, tally: Tally, cells: pa.Array) -> 
     return times
 
 
-def _without_headers(cells: Cells, plan: Plan, tally: Tally) -> Cells:
+def _without_headers(cells: Cells, plan: SheetPlan, tally: Tally) -> Cells:
     """Files that were joined end to end repeat their header, and may spell it another way."""
     own = {role: r"[\W_]*".join(key(plan.column(role))) for role in _NAMES}
     user, item = (rf"(?i)^\W*({own[role]}|({_NAMES[role]})[\W_]*(id)?)(:token)?\W*$" for role in _NAMES)

@@ -17,7 +17,7 @@ from indicator.reading.columns import Purpose
 from indicator.reading.delimited import Delimited, open_delimited
 from indicator.reading.files import File, format_of, partition_of
 from indicator.reading.formats import KEYS_WITHIN, InMemory, Records, open_records
-from indicator.reading.rows import STATUSES, Cells, Plan, Tally, read_rows, valid_ids
+from indicator.reading.rows import STATUSES, Cells, SheetPlan, Tally, read_rows, valid_ids
 from indicator.reading.rules import composed, may_hold
 from indicator.settings import InputSettings
 from indicator.spark.reading.files import Found, unsupported
@@ -47,7 +47,7 @@ class Report:
 def plan_task(
     files: Mapping[str, Found], settings: InputSettings, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    """From batches of a file's URI and a line: each file's Plan or error, or None if it is Parquet."""
+    """From batches of a file's URI and a line: each file's SheetPlan or error, or None if it is Parquet."""
     for uri, runs in groupby(_runs(batches, keys=1), lambda run: run[0][0].as_py()):
         lines = (line for run in runs for line in run[1][:KEYS_WITHIN].to_pylist())
         try:
@@ -57,7 +57,7 @@ def plan_task(
         yield pa.record_batch({"uri": [uri], "outcome": [pickle.dumps(outcome)]})
 
 
-def _plan(found: Found, head: bytes, settings: InputSettings) -> Plan | None:
+def _plan(found: Found, head: bytes, settings: InputSettings) -> SheetPlan | None:
     file, kind = File(found.name, head, settings.encoding), format_of(found.path, head)
     if kind == "parquet":
         return None
@@ -65,12 +65,12 @@ def _plan(found: Found, head: bytes, settings: InputSettings) -> Plan | None:
         raise unsupported(found.name, "a JSON array" if kind == "json" else "files of this format")
     sheet = (open_records if kind == "json" else open_delimited)(file, Purpose(settings))
     _refuse_line_breaks(sheet, pa.array(head.splitlines()))
-    plan = Plan.of(replace(sheet, partition=partition_of(found.path)), settings)
+    plan = SheetPlan.of(replace(sheet, partition=partition_of(found.path)), settings)
     assert isinstance(plan.sheet, Delimited | Records)
     return replace(plan, sheet=replace(plan.sheet, file=replace(file, content=b"")))
 
 
-def filled_output(plans: Sequence[Plan]) -> pa.Schema:
+def filled_output(plans: Sequence[SheetPlan]) -> pa.Schema:
     """The columns of OUTPUT that these files can fill. Spark caches an empty one as slowly as any."""
     roles = {"cancelled" if role in STATUSES else role for plan in plans for role in plan.roles}
     empty = {"value", "order", "cancelled"} - roles
@@ -80,7 +80,7 @@ def filled_output(plans: Sequence[Plan]) -> pa.Schema:
 
 
 def read_task(
-    plans: Mapping[str, tuple[int, Plan]],
+    plans: Mapping[str, tuple[int, SheetPlan]],
     file_count: int,
     schema: pa.Schema,
     empty: Tally,
@@ -115,7 +115,7 @@ def read_task(
         yield _output(schema, 1, file=pa.array([number]), report=pa.array([pickle.dumps(report)]))
 
 
-def _on_chunk(plan: Plan, columns: Sequence[pa.Array], *, is_first: bool) -> Plan:
+def _on_chunk(plan: SheetPlan, columns: Sequence[pa.Array], *, is_first: bool) -> SheetPlan:
     """The plan of a file, with this chunk as its sheet's content."""
     sheet = plan.sheet
     if isinstance(sheet, InMemory):
@@ -144,7 +144,7 @@ def _refuse_line_breaks(sheet: Delimited | Records, lines: pa.Array) -> None:
             raise unsupported(sheet.file.name, "cells with line breaks or unclosed quotes")
 
 
-def _read(cells: Cells, plan: Plan, report: Report) -> Cells:
+def _read(cells: Cells, plan: SheetPlan, report: Report) -> Cells:
     rows = read_rows(cells, plan, report.tally)
     report.tally.add(report.tally.fresh(), plan)  # It checks the limit on actions.
     for role in "user", "item":

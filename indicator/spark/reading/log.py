@@ -19,7 +19,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from indicator.core.vocabulary import DAY
 from indicator.data.events import Returns
 from indicator.reading.cleaning import LEAST_SHARE, SALES, has_quantities, no_events, placeholders, usual_days
-from indicator.reading.rows import Plan, Tally, start_reading
+from indicator.reading.rows import SheetPlan, Tally, start_reading
 from indicator.reading.rules import read_ids
 from indicator.settings import InputSettings
 from indicator.spark.reading.executor import OUTPUT, Report, filled_output, read_task
@@ -58,7 +58,7 @@ def read_log(spark: SparkSession, paths: Sequence[str], settings: InputSettings)
 
 
 def _read(
-    scans: Sequence[Scan], numbers: Mapping[str, int], plans: Sequence[Plan], empty: Tally
+    scans: Sequence[Scan], numbers: Mapping[str, int], plans: Sequence[SheetPlan], empty: Tally
 ) -> tuple[DataFrame, Report]:
     frames, schema = [], filled_output(plans)
     for scan in scans:
@@ -94,7 +94,7 @@ def _cached(frame: DataFrame) -> DataFrame:
         settings.set(name, str(before))
 
 
-def _settle_ids(rows: DataFrame, role: str, plans: Sequence[Plan], report: Report) -> DataFrame:
+def _settle_ids(rows: DataFrame, role: str, plans: Sequence[SheetPlan], report: Report) -> DataFrame:
     """The rules that need all of a role's ids."""
     if report.findings[f"{role} with zeros"]:
         spellings = sql.sort_array(sql.collect_set(sql.coalesce(f"{role}_as_written", role))).alias(
@@ -119,7 +119,7 @@ def _settle_ids(rows: DataFrame, role: str, plans: Sequence[Plan], report: Repor
     return rows
 
 
-def _clean(rows: DataFrame, plans: Sequence[Plan], report: Report) -> SparkLog:
+def _clean(rows: DataFrame, plans: Sequence[SheetPlan], report: Report) -> SparkLog:
     timed, has_orders = "time" in plans[0].roles, any("order" in plan.roles for plan in plans)
     rows = rows.fillna({"order": 0, "value": 1})
     if has_orders and report.findings["gaps"]:

@@ -16,7 +16,7 @@ from indicator.errors import IndicatorError
 from indicator.reading.columns import Purpose
 from indicator.reading.files import CODECS, EmptyError, File, format_of, partition_of
 from indicator.reading.formats import InMemory, open_table
-from indicator.reading.rows import SAMPLE_ROWS, Plan
+from indicator.reading.rows import SAMPLE_ROWS, SheetPlan
 from indicator.settings import InputSettings
 from indicator.spark.reading.executor import plan_task
 from indicator.spark.reading.files import Found, Listing, list_files, numbered, to_arrow, unsupported
@@ -30,7 +30,7 @@ _ALL_FILES = {"recursiveFileLookup": True, "ignoreCorruptFiles": False, "ignoreM
 class Scan(NamedTuple):
     frame: DataFrame
     """As `read_task` takes it."""
-    plans: dict[str, Plan]
+    plans: dict[str, SheetPlan]
     """By the file's URI."""
 
 
@@ -42,7 +42,9 @@ def plan_scans(
     spark.conf.set("spark.sql.legacy.parquet.nanosAsLong", settings.time_zone == "UTC")
     if settings.sql:
         frame, exact = run_query(spark, locations, Purpose(settings))
-        plan = _without_rows(Plan.of(replace(_sample(frame, "The result of --sql"), exact=exact), settings))
+        plan = _without_rows(
+            SheetPlan.of(replace(_sample(frame, "The result of --sql"), exact=exact), settings)
+        )
         return [Scan(_typed(frame, plan, sql.lit(""), sql.monotonically_increasing_id()), {"": plan})], [""]
     if not locations:
         raise IndicatorError("No file was given. Pass a path, a folder or a glob.")
@@ -55,7 +57,7 @@ def plan_scans(
     text = [file for file in listing.files if format_of(file.path) != "parquet"]
     plans = _plan_text(spark, listing, text, settings) if text else {}
     scans = []
-    if planned := {uri: plan for uri, plan in plans.items() if isinstance(plan, Plan)}:
+    if planned := {uri: plan for uri, plan in plans.items() if isinstance(plan, SheetPlan)}:
         lines = _lines(spark, listing, [file for file in text if file.uri in planned])
         scans.append(Scan(lines.select("uri", "block", sql.lit(0), "line"), planned))
     if parquet := [file for file in listing.files if plans.get(file.uri) is None]:
@@ -73,7 +75,7 @@ def _lines(spark: SparkSession, listing: Listing, files: Sequence[Found]) -> Dat
 
 def _plan_text(
     spark: SparkSession, listing: Listing, files: Sequence[Found], settings: InputSettings
-) -> dict[str, Plan | EmptyError | None]:
+) -> dict[str, SheetPlan | EmptyError | None]:
     """None for a file with no ending that turns out to be Parquet."""
     if not "a\n".encode(settings.encoding).endswith(b"a\n"):
         raise unsupported(files[0].name, f"{settings.encoding!r} text")
@@ -102,7 +104,7 @@ def _scan_parquet(
         halves = files[: len(files) // 2], files[len(files) // 2 :]
         return [scan for half in halves for scan in _scan_parquet(spark, listing, half, settings)]
     plan = _without_rows(
-        Plan.of(replace(_sample(frame, files[0].name), partition=partition_of(files[0].path)), settings)
+        SheetPlan.of(replace(_sample(frame, files[0].name), partition=partition_of(files[0].path)), settings)
     )
     plans = {}
     for file in files:
@@ -122,12 +124,12 @@ def _sample(frame: DataFrame, name: str) -> InMemory:
     return replace(open_table(to_arrow(frame.select(cells).limit(SAMPLE_ROWS)), name), nested=nested)
 
 
-def _without_rows(plan: Plan) -> Plan:
+def _without_rows(plan: SheetPlan) -> SheetPlan:
     assert isinstance(plan.sheet, InMemory)
     return replace(plan, sheet=replace(plan.sheet, table=plan.sheet.table.schema.empty_table()))
 
 
-def _typed(frame: DataFrame, plan: Plan, uri: Column, row: Column) -> DataFrame:
+def _typed(frame: DataFrame, plan: SheetPlan, uri: Column, row: Column) -> DataFrame:
     columns = [_named(frame.columns[place]) for place in plan.roles.values() if place < len(frame.columns)]
     return numbered(frame.select(uri, sql.lit(0), row, *columns))
 

@@ -20,14 +20,14 @@ USERS_PER_CUT = 6_000
 EVENTS_PER_CUT = 3_000_000
 
 
-class Cut(NamedTuple):
+class TimeCut(NamedTuple):
     time: int
     before: Engine
     sample: Events
     """Of users who came back for the primary action before the next cut: their events until then."""
 
 
-def cuts_of(engine: Engine, primary: str, most: int) -> Iterator[Cut]:
+def cuts_of(engine: Engine, primary: str, most: int) -> Iterator[TimeCut]:
     """The latest first."""
     log = engine.log
     width = (log.last_time - log.first_time) // TIME_BINS + 1
@@ -44,7 +44,7 @@ def cuts_of(engine: Engine, primary: str, most: int) -> Iterator[Cut]:
         )
         before = engine.narrowed(partial(_before, time))
         before.log = replace(log, events=events, last_time=max(before.collect(_last_time)))
-        yield Cut(time, before, sample.where(sample.time < end))
+        yield TimeCut(time, before, sample.where(sample.time < end))
         end = time
 
 
