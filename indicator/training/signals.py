@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from indicator.core.arrays import Floats, Ints, Mask
 from indicator.settings import TrainingSettings
 from indicator.training.evidence import Evidence
-from indicator.training.kernels.blend import Signal, blended
+from indicator.training.kernels.blend import Signal, blended, roots_of
 
 FRESHNESS_PRIOR = 30
 DAMPING_PRIOR = 10
@@ -44,7 +44,7 @@ class Signals(NamedTuple):
 
 
 def plain_signals(evidence: Evidence) -> Signals:
-    blocks = [_root(scores).T.tocsr() for scores in evidence.indicators.values()]
+    blocks = [roots_of(scores).T.tocsr() for scores in evidence.indicators.values()]
     return Signals(blocks, evidence.buyers > 0)
 
 
@@ -76,7 +76,7 @@ def _related(
 ) -> list[Signal]:
     """The signals that link one item to another, scaled so that their sum is a weighted mean."""
     # B'B is symmetric, so its rows serve as they lie.
-    roots = _root(evidence.indicators[action])
+    roots = roots_of(evidence.indicators[action])
     parts = [(1.0, Signal.of(roots if action == evidence.primary else roots.T.tocsr(), fresh * selling))]
     if settings.regression and action == evidence.primary:
         # Short histories have few items that could repeat each other's vote.
@@ -113,7 +113,3 @@ def _strength(evidence: Evidence, action: str) -> float:
 def _scaled(part: Signal, users: Ints, norm: float) -> Signal:
     """The part, scaled so that the row of an average event has this norm."""
     return part.times(norm / float(np.average(part.row_norms(), weights=users))) if len(part.values) else part
-
-
-def _root(scores: csr_array) -> csr_array:
-    return csr_array((np.sqrt(scores.data, dtype=np.float32), scores.indices, scores.indptr), scores.shape)

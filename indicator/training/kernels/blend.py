@@ -94,3 +94,8 @@ def _blend_rows(rows: Ints, parts: tuple[Signal, ...], own: Floats, k: int) -> t
             sums[column] = 0
         lengths[place] = end - start
     return lengths, kept_columns[:end], kept_values[:end]
+
+
+def roots_of(scores: csr_array) -> csr_array:
+    """LLR as it is blended."""
+    return csr_array((np.sqrt(scores.data, dtype=np.float32), scores.indices, scores.indptr), scores.shape)

@@ -13,7 +13,7 @@ from indicator.training import tallies
 from indicator.training.engine import Engine
 from indicator.training.evidence import Evidence
 from indicator.training.kernels import spans
-from indicator.training.kernels.blend import Signal, blended
+from indicator.training.kernels.blend import Signal, blended, roots_of
 from indicator.training.kernels.indicators import Cut, top_indicators
 from indicator.training.kernels.neighbours import top_neighbours
 from indicator.training.kernels.selection import in_order
@@ -67,14 +67,14 @@ def _similar(evidence: Evidence, offered: Mask) -> csr_array:
     parts, factors = [], np.where(offered, (evidence.buyers + DAMPING_PRIOR) ** -DAMPING, 0)
     for action, scores in evidence.indicators.items():
         if action == evidence.primary:
-            parts.append(Signal.of(_root(scores), factors))
+            parts.append(Signal.of(roots_of(scores), factors))
             continue
-        parts.append(Signal.of(off_diagonal(_root(scores).T.tocsr()), factors * OTHER_ACTIONS))
+        parts.append(Signal.of(off_diagonal(roots_of(scores).T.tocsr()), factors * OTHER_ACTIONS))
         users = evidence.users_by_item[action]
         if (is_thin := (evidence.buyers < FEW_BUYERS) & (users > 0)).any() and users[offered].any():
             kernel = partial(top_indicators, column_totals=users, users=evidence.users, cut=Cut(ENTRIES))
             alike = in_order(evidence.engine.rows(partial(_lists_of, action, is_thin), kernel))
-            parts.append(Signal.of(_root(alike), factors * OTHER_ACTIONS))
+            parts.append(Signal.of(roots_of(alike), factors * OTHER_ACTIONS))
     return evened(in_order(blended(parts, np.zeros(len(offered)), ENTRIES))).power(2)
 
 
@@ -96,7 +96,3 @@ def _lists_of(action: str, chosen: Mask, share: Share) -> spans.Spans:
     every = spans.whole_lists(action, action, len(chosen), share)
     lengths = lengths_of(every.offsets)
     return spans.Spans(every.tokens, offsets_of(lengths * chosen), every.bounds[chosen.repeat(lengths)])
-
-
-def _root(scores: csr_array) -> csr_array:
-    return csr_array((np.sqrt(scores.data, dtype=np.float32), scores.indices, scores.indptr), scores.shape)
