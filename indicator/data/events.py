@@ -14,9 +14,6 @@ from indicator.core.arrays import Floats, Ints, Mask, offsets_of, rows_of
 from indicator.errors import IndicatorError
 from indicator.limits import MAX_ACTIONS
 
-Returns = Mapping[tuple[str, str], int]
-"""User and item -> the time of the last return that left the user with none. Empty in a log with no times."""
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Events:
@@ -49,7 +46,6 @@ class Events:
 
     They count as left out. Only what is bought together learns from them.
     """
-    returns: Returns = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.user)

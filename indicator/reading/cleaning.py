@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from indicator.core.arrays import Ints, Mask
 from indicator.core.vocabulary import DAY, key
-from indicator.data.events import Events, Returns
+from indicator.data.events import Events
 from indicator.errors import IndicatorError
 from indicator.reading.rows import SheetPlan, Tally
 from indicator.reading.rules import TEXT, CellError, in_one_form
@@ -51,10 +51,8 @@ def clean(columns: Arrays, ids: dict[str, pa.Array], plans: Sequence[SheetPlan],
         faults["stray date"] = (columns["time"] < first * DAY) | (columns["time"] >= (last + 1) * DAY)
     count = sum(fault.view(np.int8) for fault in faults.values())
     is_guest = faults["no user"] & (count == 1) & (columns.get("order", 0) != 0)
-    returns: Returns = {}
     if has_quantities(plans):
         faults["returned"] = _returned(columns, ids["action"], count == faults["value of 0 or less"])
-        returns = _last_returns(columns, ids, faults["returned"]) if timed else {}
     kept = np.ones(len(is_guest), bool)
     for reason in list(faults):
         tally.left_out[reason] += int(np.count_nonzero(kept & faults[reason]))
@@ -63,8 +61,7 @@ def clean(columns: Arrays, ids: dict[str, pa.Array], plans: Sequence[SheetPlan],
         raise no_events(plans, tally.left_out)
     if not timed:
         columns["time"] = np.arange(len(kept))
-    events = _events(columns, ids, kept, is_guest, timed=timed)
-    return replace(events, left_out=dict(+tally.left_out), returns=returns)
+    return replace(_events(columns, ids, kept, is_guest, timed=timed), left_out=dict(+tally.left_out))
 
 
 def _events(columns: Arrays, ids: dict[str, pa.Array], kept: Mask, is_guest: Mask, *, timed: bool) -> Events:
@@ -199,10 +196,3 @@ def _returned(columns: Arrays, actions: pa.Array, valid: Mask) -> Mask:
         held = np.cumsum(value[group]).round(6)
         returned[group[: len(group) - held[::-1].argmin()]] = held.min() <= 0
     return returned
-
-
-def _last_returns(columns: Arrays, ids: Mapping[str, pa.Array], is_returned: Mask) -> Returns:
-    rows = np.flatnonzero(is_returned & (columns["value"] < 0))
-    rows = rows[np.argsort(columns["time"][rows])]
-    users, items = (ids[role].take(columns[role][rows]).to_pylist() for role in ("user", "item"))
-    return dict(zip(zip(users, items, strict=True), columns["time"][rows].tolist(), strict=True))

@@ -13,7 +13,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from indicator.core.arrays import Ints
-from indicator.data.events import Events, Returns
+from indicator.data.events import Events
 from indicator.data.share import Share
 from indicator.errors import IndicatorError
 from indicator.settings import Settings
@@ -47,7 +47,6 @@ class SparkShares:
 
     shares: Kept[Events]
     left_out: Mapping[str, int]
-    returns: Returns
     partitions: int | None
 
     @classmethod
@@ -59,8 +58,7 @@ class SparkShares:
         kept: Kept[pa.Table] = Kept(parts.rdd.map(lambda row: bytes(row.part)))
         found = kept.reduce(_names_in, _all_names)
         names = _Names(found.items.sort(), found.actions.sort(), found.has_orders)
-        shares = kept.then(lambda table, _: _events(table, names, timed))
-        return cls(shares, source.left_out, source.returns, partitions)
+        return cls(kept.then(lambda table, _: _events(table, names, timed)), source.left_out, partitions)
 
     def collect[Result](self, take: Callable[[Events], Result]) -> list[Result]:
         return self.shares.collect(take)

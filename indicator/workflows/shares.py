@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, Self
 
-from indicator.data.events import Events, Returns
+from indicator.data.events import Events
 from indicator.errors import IndicatorError
 from indicator.settings import Settings
 from indicator.targets.histories.amendments import NOTHING_LEFT
@@ -16,9 +16,6 @@ class Shares(Protocol):
 
     All shares number items and actions alike.
     """
-
-    @property
-    def returns(self) -> Returns: ...
 
     def collect[Result](self, take: Callable[[Events], Result]) -> list[Result]:
         """Each share's result."""
@@ -47,10 +44,6 @@ Reader = Callable[[Sequence[str], Settings, Mapping[str, str]], Shares]
 @dataclass(frozen=True)
 class OneShare:
     events: Events
-
-    @property
-    def returns(self) -> Returns:
-        return self.events.returns
 
     def collect[Result](self, take: Callable[[Events], Result]) -> list[Result]:
         return [take(self.events)]

@@ -21,7 +21,6 @@ from indicator.targets import catalogue
 from indicator.targets.generations import publish_to
 from indicator.targets.histories.amendments import Amendments, dated_ahead, extend_erasures
 from indicator.targets.histories.retention import expire
-from indicator.targets.histories.returns import by_customer, cancel_purchases, unreturned
 from indicator.targets.histories.snapshot import encoded
 from indicator.targets.histories.stored import erasures
 from indicator.targets.histories.times import now
@@ -107,13 +106,10 @@ def train_and_publish(
     amended = logged.changed(amendments.applied) if logged and amendments else logged
     known = listed if is_new else _with_stored(listed or {}, opened.catalogue)
     model = _fit(amended, opened if recorded and not is_new else None, amendments, settings, known)
-    returned = by_customer(logged.returns, amendments.merged) if logged else {}
     if histories:
         log.info("Reading the histories")
         logged = read(histories, settings, {})
-    generation = _publish(opened, model, logged, listed, force=force)
-    cancel_purchases(opened.live, returned)
-    return generation
+    return _publish(opened, model, logged, listed, force=force)
 
 
 def events_of(source: Source, settings: Settings) -> Events:
@@ -134,8 +130,6 @@ def _fit(
     """Fit the log, and the recorded events of `target`."""
     start = _kept_since(settings.training.retention_days)
     recorded = None if target is None else everything(target.live, amendments.merged, start)
-    if recorded and logged and logged.returns:
-        recorded = unreturned(recorded, by_customer(logged.returns, amendments.merged))
     if target is None or not recorded:
         if logged is None:
             raise IndicatorError("There is nothing to train on. Name a log, or record some events first.")

@@ -42,7 +42,6 @@ def read_both_ways(spark, path, **options):
     rows = frame.select("user", "item", "time", "action").collect()
     local = read_events(path, **options)
     assert (log.timed, log.left_out, log.events) == (local.timed, local.left_out, len(local))
-    assert log.returns == local.returns
     if log.timed:
         assert sorted(map(tuple, rows)) == sorted(event[:4] for event in listed(local))
     return sorted(map(tuple, rows), key=lambda row: row[2])

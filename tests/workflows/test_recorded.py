@@ -209,21 +209,3 @@ def test_a_retraction_covers_a_log_in_local_time_but_no_later_recorded_event(fol
     shop.record("ann", "a2")
     retrain(folder, [*ROWS, ("ann", "a1", int(time.time()) + 7_200, "purchase")], force=True)
     assert client(folder).history("ann") == {"purchase": ["a2"]}
-
-
-def test_a_return_in_the_log_cancels_the_recorded_purchases_before_it(target):
-    publish(target, ROWS)
-    shop = client(target)
-    shop.record([(user, "novelty", None, START) for user in ("visitor", "bob", "cy", "dee")])
-    shop.record([("ann", "a0", None, START), ("ann", "novelty", "view", START)])
-    shop.record("dee", "novelty", time=START + 9 * DAY)
-    shop.merge("visitor", into="ann")
-    lines = [("ann", START + DAY, -1), ("dee", START + DAY, -1)]
-    lines += [("bob", START, 1), ("bob", START + DAY, -1), ("cy", START, 3), ("cy", START + DAY, -1)]
-    rows = [(*row[:3], 1) for row in ROWS] + [(user, "novelty", *rest) for user, *rest in lines]
-    model = retrain(target, table(rows, ("user", "item", "time", "quantity")))
-    assert model.buyers[model.items.index("novelty")] == 2
-    assert shop.history("ann") == {"purchase": ["a0"], "view": ["novelty"]}
-    assert shop.history("bob") == {}
-    assert shop.history("cy") == shop.history("dee") == {"purchase": ["novelty"]}
-    assert len(indicator.recorded(target)) == 7

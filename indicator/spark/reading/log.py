@@ -17,7 +17,6 @@ from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from indicator.core.vocabulary import DAY
-from indicator.data.events import Returns
 from indicator.reading.cleaning import LEAST_SHARE, SALES, has_quantities, no_events, placeholders, usual_days
 from indicator.reading.rows import SheetPlan, Tally, start_reading
 from indicator.reading.rules import read_ids
@@ -39,7 +38,6 @@ class SparkLog:
     left_out: Mapping[str, int]
     """How many rows were left out, by reason."""
     events: int
-    returns: Returns
 
 
 def read_log(spark: SparkSession, paths: Sequence[str], settings: InputSettings) -> SparkLog:
@@ -129,14 +127,10 @@ def _clean(rows: DataFrame, plans: Sequence[SheetPlan], report: Report) -> Spark
     faults |= {"value of 0 or less": "value <= 0", "cancelled": "cancelled <=> 1"}
     if timed:
         faults["stray date"] = f"time < {first * DAY} OR time >= {(last + 1) * DAY}"
-    returns: Returns = {}
     if has_quantities(plans) and report.findings["returns"]:
         is_sale = "true" if len(report.tally.actions) == 1 else f"action RLIKE '{SALES}'"
         sales = rows.where(f"{is_sale} AND {_free_of(faults, but='value of 0 or less')}")
-        last_returns = _last_returns(sales)
-        if timed:
-            returns = {(user, item): time for user, item, time in last_returns.collect()}
-        rows = rows.join(last_returns, ["user", "item"], "left")
+        rows = rows.join(_last_returns(sales), ["user", "item"], "left")
         faults["returned"] = f"{is_sale} AND (time <= returned_at) <=> true"
     cases = " ".join(f"WHEN {test} THEN '{reason}'" for reason, test in faults.items())
     rows = rows.withColumn("fault", sql.expr(f"CASE {cases} END"))
@@ -147,7 +141,7 @@ def _clean(rows: DataFrame, plans: Sequence[SheetPlan], report: Report) -> Spark
     columns = ["coalesce(user, string(`order`)) AS user", "item", "action", "time"]
     columns += ["`order`", "user IS NULL AS guest"] * has_orders
     kept = rows.where(f"fault IS NULL OR `order` != 0 AND {_free_of(faults, but='no user')}")
-    return SparkLog(kept.selectExpr(*columns), timed, dict(left_out), counts[None], returns)
+    return SparkLog(kept.selectExpr(*columns), timed, dict(left_out), counts[None])
 
 
 def _free_of(faults: Mapping[str, str], *, but: str) -> str:
