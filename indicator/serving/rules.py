@@ -11,6 +11,8 @@ from indicator.errors import IndicatorError, UnknownNameError
 from indicator.limits import MAX_REQUEST_IDS, MAX_RULES
 
 MAX_BOOST = 1e6
+MAX_TOTAL_BOOST = 1e12
+"""An item's boosts together stay within this and its inverse, so that its score fits a float32."""
 
 
 class Condition(NamedTuple):

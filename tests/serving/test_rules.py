@@ -1,5 +1,6 @@
 from collections import Counter
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 
 import pyarrow as pa
 import pytest
@@ -89,6 +90,16 @@ def test_a_boost_multiplies_the_score(shop, history):
     boosted = shop.recommend(history=history, k=100, backfill="none", boost=boost)
     assert {hit.item: hit.score for hit in boosted} == pytest.approx(wanted, rel=1e-5)
     assert [hit.score for hit in boosted] == sorted((hit.score for hit in boosted), reverse=True)
+
+
+@pytest.mark.parametrize(("factor", "total"), [(1e6, 1e12), (1e-6, 1e-12)])
+def test_many_large_boosts_on_one_item_leave_finite_scores(target, factor, total):
+    sold = sorted({row[1] for row in ROWS})
+    publish(target, ROWS, pa.table({"item": sold, "tags": ["|".join("abcdefghi")] * len(sold)}))
+    ask = partial(client(target).recommend, history=HISTORY, k=30, backfill="none")
+    wanted = {hit.item: hit.score * total for hit in ask()}
+    boosted = ask(boost={"tags": dict.fromkeys("abcdefghi", factor)})
+    assert {hit.item: hit.score for hit in boosted} == pytest.approx(wanted, rel=1e-5, abs=0)
 
 
 def test_a_boost_holds_on_backfill(shop):

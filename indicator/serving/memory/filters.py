@@ -14,7 +14,7 @@ from indicator.data.properties import AVAILABLE, EXPIRES, Facets
 from indicator.data.variants import product_in
 from indicator.model.model import Model
 from indicator.serving.index import Offers
-from indicator.serving.rules import Condition, Order, Rules, unavailable
+from indicator.serving.rules import MAX_TOTAL_BOOST, Condition, Order, Rules, unavailable
 
 CACHED_RULES = 32
 
@@ -131,13 +131,15 @@ class Filters:
 
     def _allow(self, rules: Rules, second: int) -> tuple[Floats, Offers]:
         with self._lock:
-            factors = self._offered.astype(np.float32)
+            factors = np.ones(len(self._offered), np.float32)
+            with np.errstate(over="ignore"):
+                for condition, factor in rules.boosts:
+                    factors[self._holds(condition)] *= np.float32(factor)
+            factors = factors.clip(1 / MAX_TOTAL_BOOST, MAX_TOTAL_BOOST) * self._offered
             for condition in rules.required:
                 factors *= self._holds(condition)
             for condition in rules.forbidden + unavailable(second):
                 factors *= ~self._holds(condition)
-            for condition, factor in rules.boosts:
-                factors[self._holds(condition)] *= np.float32(factor)
             return self._by_product(factors) if self._group_by else (factors, Offers(self._rows, factors))
 
     def _by_product(self, own: Floats) -> tuple[Floats, Offers]:

@@ -121,7 +121,7 @@ def _keep_best(matched: Ints, sums: Floats, factors: Floats, best: Ints, scores:
 @compiled
 def _floor(matched: Ints, sums: Floats, factors: Floats, count: int) -> float:
     """Just under a score that `count` items reach. A positive float's leading bits sort as it does."""
-    histogram, highest = np.zeros(2 ** (31 - ROUGH_BITS), np.uint16), 0
+    histogram, highest = np.zeros(2 ** (32 - ROUGH_BITS), np.uint16), 0
     for item in matched[: 2**16 - 1]:
         bucket = np.float32(final_score(sums[item], factors[item])).view(np.uint32) >> ROUGH_BITS
         histogram[bucket] += 1

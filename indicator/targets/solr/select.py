@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from itertools import batched
 from typing import Any
 
-from indicator.serving.rules import Order, Rules, unavailable
+from indicator.serving.rules import MAX_TOTAL_BOOST, Order, Rules, unavailable
 from indicator.targets.solr import fields
 
 Parameters = dict[str, Any]
@@ -97,4 +97,5 @@ def _boosts(rules: Rules) -> dict[str, str]:
         # As a filter, a long list of values counts as one clause.
         parameters[f"boosted{number}"] = f"+filter({fields.clause(condition)})"
         factors.append(f"if(exists(query($boosted{number})),{factor:.14f},1)")
-    return parameters | {"boost": f"product({','.join(factors)})"} if factors else {}
+    held = f"max(min(product({','.join(factors)}),{MAX_TOTAL_BOOST:.1f}),{1 / MAX_TOTAL_BOOST:.14f})"
+    return parameters | {"boost": held} if factors else {}
