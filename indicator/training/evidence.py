@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -73,7 +73,7 @@ class Evidence:
                 f"No event of the primary action {self.primary!r} is left to train on. "
                 "Check window_days and max_items_per_user."
             )
-        self.recent = lru_cache(4)(self._recent)
+        self._recent: dict[float | None, RecentCounts] = {}
 
     @cached_property
     def indicators(self) -> dict[str, csr_array]:
@@ -143,7 +143,12 @@ class Evidence:
                 shares[action] = float((found["same"] - found["pairs"] * chance) / self.buyers.sum())
         return shares
 
-    def _recent(self, days: float | None) -> RecentCounts:
+    def recent(self, days: float | None) -> RecentCounts:
+        if days not in self._recent:
+            self._recent[days] = self._counted_recently(days)
+        return self._recent[days]
+
+    def _counted_recently(self, days: float | None) -> RecentCounts:
         """In a log with no times nothing fades, as the rows may be in any order."""
         if days is not None:
             self._require_times()

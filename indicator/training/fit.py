@@ -28,8 +28,9 @@ def fit(engine: Engine, settings: Settings, *, items: Items | None = None, quiet
         engine = on_products(engine, items, settings.training.group_by)
     learned = learn(engine, settings, model_of)
     evidence = Evidence(engine, settings.training, quiet=quiet)
-    model = equipped(model_of(evidence, settings), evidence, learned)
-    return with_titles(with_placements(model, evidence), items or {})
+    model = with_placements(equipped(model_of(evidence, settings), evidence, learned), evidence)
+    del engine, evidence  # Titles set the peak of the job's memory, and need none of the log.
+    return with_titles(model, items or {})
 
 
 def model_of(evidence: Evidence, settings: Settings) -> Model:
