@@ -130,7 +130,14 @@ def test_the_event_loops_queue_is_bounded(folder):
     assert outcomes(folder, [b"{}"] * 1_002, [b"{}"]) == [[200] * 1_000 + [503] * 2, [200]]
 
 
-def test_the_bodies_that_a_worker_holds_are_bounded(folder):
+def test_the_bodies_that_a_worker_holds_are_bounded(folder, monkeypatch):
+    run = Pool.run
+
+    async def once_the_others_have_arrived(pool, work):
+        await asyncio.sleep(0)  # or a quick thread frees its body before the next one comes
+        return await run(pool, work)
+
+    monkeypatch.setattr(Pool, "run", once_the_others_have_arrived)
     large = b"{}".ljust(15 * 2**20)
     assert outcomes(folder, [large] * 5 + [b"{}"], [large]) == [[200] * 4 + [503, 200], [200]]
 
