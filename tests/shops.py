@@ -171,7 +171,7 @@ def best(scores, k):
 
 
 def same_model(one, other):
-    arrays = ("buyers", "offered", "popular", "trending", "cluster", "routes", "signals", "traits")
+    arrays = ("buyers", "offered", "popular", "trending", "cluster", "routes", "traits")
     return (
         (one.manifest, one.items) == (other.manifest, other.items)
         and (one.weights != other.weights).nnz == 0

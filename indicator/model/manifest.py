@@ -76,6 +76,8 @@ class Manifest(Frozen):
     query: QuerySettings
     check: Check | None = None
     """None if no ranker was fitted."""
+    periods: tuple[int, ...] = ()
+    """For the ranker: the times, in microseconds, that cut the log into periods with equally many events."""
 
     @property
     def has_ranker(self) -> bool:

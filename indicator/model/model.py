@@ -16,8 +16,7 @@ from indicator.model.network import Network
 from indicator.settings import Settings
 
 VECTORS = ("buyers", "offered", "popular", "trending", "cluster", "routes")
-RANKER_ARRAYS = ("signals", "traits")
-BEST_SELLERS = 30
+BEST_SELLERS = 25
 MATRIX_PARTS = ("data", "indices", "indptr")
 
 
@@ -52,8 +51,6 @@ class Model:
     routes: Floats
     """Terms down, clusters across: the sum of the squared weights. Empty without clusters."""
 
-    signals: Ints = field(default_factory=lambda: np.empty((0, 0), np.uint8))
-    """For the ranker, a row for each entry of W's action blocks: each signal's value there, as a byte."""
     traits: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))
     """For the ranker, a row for each item."""
     network: Network | None = None
@@ -104,7 +101,7 @@ class Model:
         (folder / "items.json").write_bytes(orjson.dumps(self.items))
         arrays = {name: getattr(self, name) for name in VECTORS}
         if self.network:
-            arrays |= {name: getattr(self, name) for name in RANKER_ARRAYS}
+            arrays["traits"] = self.traits
             arrays |= {f"network.{name}": array for name, array in self.network._asdict().items()}
         matrices = {"weights": self.weights}
         matrices |= {f"scores{n}": self.scores[action] for n, action in enumerate(self.manifest.actions)}
@@ -130,7 +127,7 @@ class Model:
         scores = {action: matrix(f"scores{n}") for n, action in enumerate(manifest.actions)}
         arrays = {name: array(name) for name in VECTORS}
         if manifest.has_ranker:
-            arrays |= {name: array(name) for name in RANKER_ARRAYS}
+            arrays["traits"] = array("traits")
             arrays["network"] = Network(*(array(f"network.{name}") for name in Network._fields))
         if manifest.has_titles:
             arrays["titles"] = Titles(array("words"), matrix("titles"))

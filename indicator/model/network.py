@@ -1,21 +1,19 @@
-"""The ranker's learned arrays, and the compact form of the signals that it reads."""
+"""The ranker's learned arrays, and the layout of the traits that it reads."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from indicator.core.arrays import Floats, Ints
+from indicator.core.arrays import Floats
 
-VECTORS, DIMENSIONS = 2, 48
-"""An item's vectors end its row of `Model.traits`."""
-TASTE = slice(1, 7)
-"""The traits whose mean over a history describes its user."""
+VECTORS, DIMENSIONS, PERIODS = 2, 40, 16
+AS_HISTORY = slice(-VECTORS * DIMENSIONS, None)
+AS_CANDIDATE = slice(2 * AS_HISTORY.start, AS_HISTORY.start)
+BY_PERIOD = slice(AS_CANDIDATE.start - PERIODS, AS_CANDIDATE.start)
+"""The end of an item's row of `Model.traits`: its share of each period's events, and its vectors."""
+OWN_TRAITS, TASTE = slice(1, BY_PERIOD.start), slice(1, 7)
+"""The traits that the network reads as they are, and those whose mean over a history describes its user."""
 ROWS_PER_PRODUCT = 24
-SIGNALS = 4
-"""The bytes in a row of `Model.signals`."""
-STEPS_PER_OCTAVE, BYTE_OF_ONE = 12, 180
-SIGNAL_VALUES = np.append(0, 2 ** ((np.arange(1, 256) - BYTE_OF_ONE) / STEPS_PER_OCTAVE)).astype(np.float32)
-"""What each byte of `Model.signals` stands for: 0, then a logarithmic scale from 0.00003 to 76."""
 
 
 class Network(NamedTuple):
@@ -39,10 +37,3 @@ class Network(NamedTuple):
         active += self.bias
         logits: Floats = blocks @ self.linear + np.maximum(active, 0, out=active) @ self.output
         return logits.ravel()[:count]
-
-
-def as_bytes(signal: Floats) -> Ints:
-    """The nearest of `SIGNAL_VALUES`."""
-    steps = np.log2(np.maximum(signal, np.float32(1e-9))) * STEPS_PER_OCTAVE + BYTE_OF_ONE
-    rounded: Ints = np.rint(steps).clip(0, 255).astype(np.uint8)
-    return rounded

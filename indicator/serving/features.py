@@ -1,10 +1,13 @@
 """What the ranker knows of each candidate. Nothing here depends on the clock, or on the other candidates.
 
-links    each signal's links from the history, added up at three decays, and for the other actions alone
+links    the sum, and the share of the history that links to the item
 match    the cosines between the item's vectors and the history's
+exposure how much the item sold in the periods when the user was active
 traits   how the item sells, and to whom
 context  the history's length, span, age and mean traits
 habits   for an item of the history: how often and how lately, under each action
+
+Links and match come at three decays, and for the other actions alone.
 """
 
 from itertools import pairwise
@@ -15,7 +18,16 @@ from indicator.core.arrays import Floats, Ints, Ragged, lengths_of, rows_of
 from indicator.core.vocabulary import DAY, microseconds_of
 from indicator.data.histories import Histories
 from indicator.model.manifest import Manifest
-from indicator.model.network import DIMENSIONS, TASTE, VECTORS
+from indicator.model.network import (
+    AS_CANDIDATE,
+    AS_HISTORY,
+    BY_PERIOD,
+    DIMENSIONS,
+    OWN_TRAITS,
+    PERIODS,
+    TASTE,
+    VECTORS,
+)
 from indicator.serving.habits import HABITS, habits_of
 from indicator.serving.index import Index, Terms
 from indicator.serving.query import places, recency_weights, seen_actions
@@ -27,10 +39,11 @@ OWN_CANDIDATES = 80
 FLATTER, STEEPER = 0.6, 1.4
 """The other two decays, against the request's."""
 ACTIONS_WITH_HABITS = 4
-SCALE_OF_LINKS = np.array([50, 500, 2000, 2000, 2000, 2000], np.float32)
-"""By signal: a mean link under 1 / this counts for little."""
+SCALE_OF_LINKS = np.array([50, 500], np.float32)
+"""For the count and for W: a mean link under 1 / this counts for little."""
+MATCH_SCALE = 3
+"""Cosines vary less than logarithms do."""
 NEVER = 2**61
-FIRST_VECTOR = -VECTORS * DIMENSIONS
 
 
 class Profiles:
@@ -60,14 +73,14 @@ class Profiles:
         self.is_known = totals[:, 0] > 0
         divisors = np.maximum(totals, 1e-30)
         self._ways = ways / divisors.take(self._owner, axis=0)
-        means = sums[:, :2] / divisors[:, :2, None]
-        vectors = means[:, :, FIRST_VECTOR:].reshape(-1, 2, VECTORS, DIMENSIONS)
+        means = sums / divisors[:, :, None]
+        vectors = means[:, :, AS_HISTORY].reshape(len(means), -1, VECTORS, DIMENSIONS)
         agreement = np.sqrt(np.vecdot(vectors, vectors))[..., None]
         self._vectors = (vectors / (agreement + 1e-9)).transpose(0, 2, 3, 1)
         context = (
             self._extent(starts, stops),
             np.log1p(totals),
-            agreement.reshape(len(means), -1),
+            agreement[:, :2].reshape(len(means), -1),
             means[:, 0, TASTE],
             means[:, 1, TASTE],
         )
@@ -91,18 +104,31 @@ class Profiles:
 
     def features(self, items: Ragged) -> Floats:
         """Candidates down, as float32."""
-        scales = np.concatenate([SCALE_OF_LINKS] * self._ways.shape[1])
-        links = self._index.link_sums(self._terms, self._ways, items).reshape(-1, len(scales))
-        links = np.log(links.astype(np.float32) * scales + 1)  # log1p is several times as slow
+        ways = self._ways.shape[1]
+        links = self._index.link_sums(self._terms, self._ways, items).astype(np.float32) * SCALE_OF_LINKS
         traits = self._index.traits(items.values)
-        theirs = traits[:, FIRST_VECTOR:].reshape(-1, VECTORS, DIMENSIONS).transpose(1, 0, 2)
-        match = np.empty((VECTORS, len(traits), 2), np.float32)
+        theirs = traits[:, AS_CANDIDATE].reshape(-1, VECTORS, DIMENSIONS).transpose(1, 0, 2)
+        match = np.empty((VECTORS, len(traits), ways), np.float32)
         for vectors, (start, stop) in zip(self._vectors, pairwise(items.offsets.tolist()), strict=True):
             np.matmul(theirs[:, start:stop], vectors, out=match[:, start:stop])
-        context = self._context.repeat(items.lengths, axis=0)
-        return np.concatenate(
-            (links, *match, traits[:, 1:FIRST_VECTOR], context, self._habits_with(items)), axis=1
+        parts = (
+            np.log(links.reshape(-1, 2 * ways) + 1),  # log1p is several times as slow
+            *(MATCH_SCALE * match),
+            self._exposure(items, traits[:, BY_PERIOD]),
+            traits[:, OWN_TRAITS],
+            self._context.repeat(items.lengths, axis=0),
+            self._habits_with(items),
         )
+        return np.concatenate(parts, axis=1)
+
+    def _exposure(self, items: Ragged, shares: Floats) -> Floats:
+        """A user who could often have taken an item, and did not, is unlike one who has never seen it."""
+        if not self._histories.timed:
+            return np.zeros((len(shares), 1), np.float32)
+        cells = self._owner * PERIODS + np.searchsorted(self._manifest.periods, self._histories.time)
+        active = np.bincount(cells, minlength=len(self._latest) * PERIODS).astype(np.float32)
+        exposure: Floats = np.vecdot(active.reshape(-1, PERIODS).repeat(items.lengths, axis=0), shares)
+        return np.log(exposure[:, None] + 1)
 
     def _ways_to_weigh(self, starts: Ints, stops: Ints) -> Floats:
         """Terms down. Across: the request's decay, a steeper and a flatter one, and other actions alone."""

@@ -134,9 +134,8 @@ class Index(Protocol):
         """The wanted items, and then those other matches that score more than the one after `depth`."""
 
     def link_sums(self, terms: Terms, weights: Floats, items: Ragged) -> Floats:
-        """Items x ways x signals: each signal's links from a query's terms to its items, added up.
+        """Items x ways x 2: the links from a query's terms to its items, counted and then added up by W.
 
-        The first two signals are 1 for each link, and W.
         `weights` has the terms down, and the ways to weigh them across.
         """
 

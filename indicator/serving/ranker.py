@@ -10,7 +10,7 @@ from indicator.serving.features import Profiles
 from indicator.serving.index import Candidates, Index, Lists, Queries
 from indicator.serving.plan import Plan
 
-MATCHES = 80
+MATCHES = 60
 """How many of the sum's best are candidates, beside the best-sellers and the user's own items."""
 LARGEST_LOGIT = 40.0
 

@@ -96,12 +96,6 @@ class Evidence:
         kernel = partial(top_neighbours, factors=factors, k=cut.k, diagonal=cut.diagonal)
         return in_order(self.engine.rows(partial(spans.nearby, action, self.primary, self._items), kernel))
 
-    def successors(self, action: str) -> csr_array:
-        """History items of an action down, and across, how often each of the primary's comes right after."""
-        cut = self.cut(action)
-        kernel = partial(top_neighbours, factors=np.ones(self._items), k=cut.k, diagonal=cut.diagonal)
-        return in_order(self.engine.rows(partial(spans.following, action, self.primary, self._items), kernel))
-
     @cached_property
     def regression(self) -> csr_array:
         """The primary action's history items down, and the best-sellers that they predict across."""

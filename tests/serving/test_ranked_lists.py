@@ -12,8 +12,14 @@ from hypothesis import strategies as st
 from shops import DAY, client, grocery_rows, ids, table
 
 import indicator
+from indicator.core.arrays import Ragged
 from indicator.data.histories import Histories
+from indicator.model.network import VECTORS
+from indicator.serving.features import Profiles
 from indicator.serving.habits import DAYS, MOMENTS, habits_of
+from indicator.serving.memory.index import MemoryIndex
+from indicator.serving.query import windowed
+from indicator.settings import QuerySettings
 
 ROWS = grocery_rows()
 HISTORY = [f"{aisle}{number}" for aisle in "abcdef" for number in (3, 11, 20)]
@@ -138,6 +144,26 @@ def test_recorded_repeats_move_an_item_to_the_top(shop):
     for day in range(6):
         shop.record("regular", ["e33", f"a{day}", f"b{day}"], time=ROWS[-1][2] + day * DAY)
     assert shop.recommend("regular", exclude_seen=False)[0].item == "e33"
+
+
+def test_exposure_adds_up_an_items_share_of_the_periods_of_the_historys_items(model):
+    def period_of(seconds):
+        return sum(edge < seconds * 10**6 for edge in model.manifest.periods)
+
+    totals = Counter(period_of(row[2]) for row in ROWS)
+    assert max(totals.values()) < 1.3 * min(totals.values())
+    days = {"a1": ROWS[0][2], "b2": ROWS[0][2], "c3": ROWS[len(ROWS) // 2][2], "d4": 2 * 10**9}
+    sales = Counter(period_of(row[2]) for row in ROWS if row[1] == "e0")
+    wanted = sum(100 * sales[period] / totals[period] for period in map(period_of, days.values()))
+
+    index = MemoryIndex(model)
+    history = {"purchase": {item: [seconds * 10**6] for item, seconds in days.items()}}
+    histories, terms = windowed(
+        Histories.of(history, index.numbers, timed=True), model.manifest, QuerySettings()
+    )
+    features = Profiles(index, histories, terms, QuerySettings()).features(Ragged.of([index.numbers(["e0"])]))
+    links_and_matches = (2 + VECTORS) * 3  # at three decays
+    assert np.expm1(features[0, links_and_matches]) == pytest.approx(wanted, rel=2e-3)
 
 
 @given(st.dictionaries(st.sampled_from("abcdef"), st.sets(st.integers(0, 30), min_size=1), min_size=1))

@@ -5,20 +5,22 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from shops import DAY, START, grocery_rows, same_model, shop_rows, table
+from scipy.integrate import quad
+from scipy.special import log_softmax
+from shops import START, grocery_rows, same_model, shop_rows, table
 
 import indicator
 from indicator.core.arrays import offsets_of
-from indicator.model.network import DIMENSIONS, SIGNAL_VALUES, as_bytes
+from indicator.model.network import AS_CANDIDATE, AS_HISTORY, DIMENSIONS
 from indicator.training.engine import LocalEngine
 from indicator.training.evidence import Evidence
 from indicator.training.fit import model_of
-from indicator.training.ranker import descent, learn
+from indicator.training.ranker import descent, learn, vectors
 from indicator.training.ranker.cuts import cuts_of
 from indicator.training.ranker.examples import KEPT_MISSES, Examples
 from indicator.training.ranker.sample import everyone, sampled
-from indicator.training.ranker.traits import traits_of
-from indicator.training.ranker.vectors import NEARNESS, near_sums
+from indicator.training.ranker.svd import NEARNESS, near_sums
+from indicator.training.ranker.traits import with_traits
 
 ROWS = grocery_rows()
 
@@ -67,7 +69,7 @@ def test_a_ranker_that_is_clearly_worse_is_dropped_and_its_figures_stay(model, m
 def test_no_event_after_a_cut_reaches_its_model():
     def features_of(engine):
         evidence = Evidence(engine, indicator.Settings().training)
-        return learn.with_features(model_of(evidence, indicator.Settings()), evidence)
+        return with_traits(model_of(evidence, indicator.Settings()), evidence)
 
     events = indicator.read_events(table(ROWS))
     cut = next(cuts_of(LocalEngine(events), "purchase", 1))
@@ -86,25 +88,6 @@ def test_a_sample_is_bounded_and_has_whole_users():
     assert len(sample) == sum(row[0] in users for row in ROWS)
 
 
-def test_the_after_signal_is_the_share_of_an_items_users_who_go_on_to_the_other():
-    rows = [(f"p{n}", "x", START + DAY) for n in range(20)]
-    rows += [(f"p{n}", "often" if n < 15 else "seldom", START + 2 * DAY) for n in range(20)]
-    evidence = Evidence(
-        LocalEngine(indicator.read_events(table([row[:3] for row in shop_rows()] + rows))),
-        indicator.Settings().training,
-    )
-    model = learn.with_features(model_of(evidence, indicator.Settings()), evidence)
-
-    def after(first, second):
-        row = slice(*model.weights.indptr[model.items.index(first) :][:2])
-        return SIGNAL_VALUES[
-            model.signals[row][model.weights.indices[row] == model.items.index(second), 2]
-        ].item()
-
-    assert after("x", "often") / after("x", "seldom") == pytest.approx(15 / 5, rel=0.06)
-    assert after("often", "x") == 0
-
-
 def test_near_sums_equal_a_product_with_the_matrix_of_pairs():
     chance = np.random.default_rng(0)
     user, item = np.sort(chance.integers(5, size=60)), chance.integers(9, size=60)
@@ -116,6 +99,14 @@ def test_near_sums_equal_a_product_with_the_matrix_of_pairs():
     assert near_sums(user, item, worth, columns) == pytest.approx((pairs + pairs.T) @ columns, rel=1e-4)
 
 
+def vectors_for(rows):
+    """By item: its second vector as a candidate, and in a history."""
+    evidence = Evidence(LocalEngine(indicator.read_events(table(rows))), indicator.Settings().training)
+    model = with_traits(model_of(evidence, indicator.Settings()), evidence)
+    roles = (model.traits[:, role][:, -DIMENSIONS:] for role in (AS_CANDIDATE, AS_HISTORY))
+    return (dict(zip(model.items, role, strict=True)) for role in roles)
+
+
 def test_the_second_vector_tells_apart_items_that_the_same_users_take_at_other_times():
     chance = random.Random(0)
     rows = []
@@ -124,18 +115,52 @@ def test_the_second_vector_tells_apart_items_that_the_same_users_take_at_other_t
             f"{aisle}{n}" for aisle in chance.sample("abcdefgh", 8) for n in chance.sample(range(12), 12)
         ]
         rows += [(f"u{user}", item, START + 60 * step) for step, item in enumerate(items)]
-    evidence = Evidence(LocalEngine(indicator.read_events(table(rows))), indicator.Settings().training)
-    vector = dict(zip(evidence.log.items, traits_of(evidence)[:, -DIMENSIONS:], strict=True))
-    own_aisle, others = ([vector["a0"] @ vector[f"{aisle}{n}"] for n in range(1, 12)] for aisle in "ab")
+    candidate, history = vectors_for(rows)
+    own_aisle, others = ([history["a0"] @ candidate[f"{aisle}{n}"] for n in range(1, 12)] for aisle in "ab")
     assert min(own_aisle) > max(others) + 0.2
 
 
-def test_a_signals_byte_is_within_three_percent():
-    values = np.geomspace(1e-4, 50, 1_000)
-    assert SIGNAL_VALUES[as_bytes(values)] == pytest.approx(values, rel=0.03)
+def test_the_second_vector_points_from_an_item_to_what_comes_after_it():
+    chance = random.Random(0)
+    rows = []
+    for user in range(3_000):
+        first = chance.randrange(30)
+        rows += [(f"u{user}", f"i{(first + step) % 30}", START + 60 * step) for step in range(4)]
+    candidate, history = vectors_for(rows)
+    for n in range(30):
+        after, before = (history[f"i{n}"] @ candidate[f"i{(n + step) % 30}"] for step in (1, -1))
+        assert after > before
 
 
-def test_the_gradients_agree_with_finite_differences():
+@pytest.mark.parametrize("recipe", vectors.RECIPES)
+def test_a_history_is_drawn_from_its_users_earlier_moments_by_their_places(recipe):
+    pasts = vectors.Pasts.of(np.array([0, 0, 0, 0, 0, 0, 1, 1]), np.array([9, 9, 7, 5, 5, 1, 8, 2]))
+    drawn = pasts.drawn(np.zeros(20_000, int), recipe, np.random.default_rng(0))
+    first, second, third, fourth = (quad(lambda r: r**-recipe.decay, n, n + 1)[0] for n in range(1, 5))
+    wanted = np.array([0, 0, first, (second + third) / 2, (second + third) / 2, fourth, 0, 0])
+    shares = np.bincount(drawn.ravel(), minlength=8) / drawn.size
+    assert shares == pytest.approx(wanted / wanted.sum(), rel=0.03)
+
+
+def test_the_vectors_gradients_agree_with_finite_differences():
+    chance = np.random.default_rng(0)
+    histories, following = chance.normal(size=(2, 2 * vectors.GROUP, 3))
+
+    def loss():
+        asked = histories / np.linalg.norm(histories, axis=1, keepdims=True)
+        taken = following / np.sqrt(1 + np.sum(following**2, axis=1, keepdims=True))
+        groups = zip(np.split(asked, 2), np.split(taken, 2), strict=True)
+        logits = (vectors.SHARPNESS * one @ other.T for one, other in groups)
+        return -sum(np.trace(log_softmax(group, axis=1)) for group in logits) / vectors.SHARPNESS
+
+    for array, slope in zip((histories, following), vectors.gradients(histories, following), strict=True):
+        for place in np.ndindex(array.shape):
+            before = loss()
+            array[place] += 1e-7
+            assert (loss() - before) / 1e-7 == pytest.approx(slope[place], abs=1e-4)
+
+
+def test_the_networks_gradients_agree_with_finite_differences():
     chance = np.random.default_rng(0)
     examples = Examples(
         offsets_of(np.array([4, 3])), chance.normal(size=(7, 5)), np.array([0.5, 0, 0.5, 0, 0, 1, 0])

@@ -4,7 +4,6 @@ import numpy as np
 
 from indicator.core.arrays import NOTHING, Floats, Ints, Mask
 from indicator.core.compiled import compiled, prefetch
-from indicator.model.network import SIGNALS
 
 ENTRIES_PER_CACHE_LINE = 16
 MOST_LINKS = 4_096
@@ -64,8 +63,6 @@ def link_sums(
     columns: Ints,
     weights: Ints,
     unit: float,
-    signals: Ints,
-    signal_values: Floats,
     term_offsets: Ints,
     blocks: Ints,
     items: Ints,
@@ -78,7 +75,6 @@ def link_sums(
     """Fill `sums`, as `Index.link_sums` describes it. `places` is all zero before and after."""
     size = len(places)
     found = np.empty(min(size, MOST_LINKS) + 1, np.uint64)
-    values = np.ones(2 + SIGNALS)
     for query in range(len(term_offsets) - 1):
         first, last = candidate_offsets[query], candidate_offsets[query + 1]
         for place in range(first, last):
@@ -89,7 +85,6 @@ def link_sums(
                 continue
             row = blocks[term] * size + items[term]
             for entry in range(offsets[row], offsets[row + 1], ENTRIES_PER_CACHE_LINE):
-                prefetch(signals, entry * SIGNALS)
                 prefetch(weights, entry)
             # Listing the links to candidates first leaves no branch to mispredict.
             count = np.uint64(0)
@@ -98,13 +93,10 @@ def link_sums(
                 count += np.uint64(places[np.uint32(columns[entry])] > 0)
             for entry in found[:count]:
                 own = sums[np.uint32(places[np.uint32(columns[entry])] - 1)]
-                for signal in range(SIGNALS):
-                    values[2 + signal] = signal_values[signals[entry, signal]]
-                values[1] = weights[entry] * unit
+                weight = weights[entry] * unit
                 for way in range(ways.shape[1]):
-                    worth = ways[term, way]
-                    for signal in range(2 + SIGNALS):
-                        own[way, signal] += worth * values[signal]
+                    own[way, 0] += ways[term, way]
+                    own[way, 1] += ways[term, way] * weight
         for place in range(first, last):
             if 0 <= candidates[place] < size:
                 places[candidates[place]] = 0

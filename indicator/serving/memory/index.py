@@ -10,7 +10,7 @@ from indicator.core.arrays import NOTHING, Floats, Ints, Mask, Ragged
 from indicator.data.properties import Facets, Kind
 from indicator.model.manifest import Generation
 from indicator.model.model import Model
-from indicator.model.network import SIGNAL_VALUES, Network
+from indicator.model.network import Network
 from indicator.serving.index import Candidates, Lists, Offers, Queries, Terms
 from indicator.serving.memory import candidates, scoring
 from indicator.serving.memory.filters import Filters
@@ -141,10 +141,9 @@ class MemoryIndex:
 
     def link_sums(self, terms: Terms, weights: Floats, items: Ragged) -> Floats:
         offsets, columns, whole, _, unit = self._matrix
-        signals = self.model.signals
-        sums = np.zeros((len(items.values), weights.shape[1], 2 + signals.shape[1]))
+        sums = np.zeros((len(items.values), weights.shape[1], 2))
         scratch = self._scratch()
-        links = offsets, columns, whole, unit, signals, SIGNAL_VALUES
+        links = offsets, columns, whole, unit
         candidates.link_sums(
             *links, terms.offsets, terms.block, terms.item, weights, *items, scratch.places, sums
         )

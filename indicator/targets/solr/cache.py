@@ -1,15 +1,16 @@
 """What a client keeps of a generation's ranker. A generation never changes, so nothing goes stale."""
 
 import base64
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
+from indicator.core.arrays import NOTHING, Ints
 from indicator.errors import StaleError
 from indicator.model.network import Network
 from indicator.targets.solr import fields
-from indicator.targets.store import Store
+from indicator.targets.store import Document, Store
 
 MOST_BYTES = 128 * 2**20
 """For each of the two caches. A full one starts again."""
@@ -17,11 +18,12 @@ BYTES_PER_ENTRY = 150
 
 
 class Rows:
-    """Packed arrays by key, fetched as requests need them. One that the store lacks is empty."""
+    """Packed arrays by key, fetched a page at a time as requests need them."""
 
-    def __init__(self, store: Store, prefix: str) -> None:
+    def __init__(self, store: Store, pages: fields.Pages, unknown: bytes) -> None:
         self._store = store
-        self._prefix = prefix
+        self._pages = pages
+        self._unknown = unknown
         self._rows: dict[str, bytes] = {}
         self._bytes = 0
 
@@ -30,37 +32,42 @@ class Rows:
         try:
             return [rows[key] for key in keys]
         except KeyError:
-            missing = list({key for key in keys if key not in rows})
-        stored = self._store.get([self._prefix + key for key in missing])
-        for key in missing:
-            rows[key] = base64.b64decode(stored.get(self._prefix + key, {}).get("base64", ""))
-            self._bytes += len(rows[key]) + len(key) + BYTES_PER_ENTRY
+            fetched = dict.fromkeys((key for key in keys if key not in rows), self._unknown)
+        for page in _documents(self._store, list(set(map(self._pages.holding, fetched)))):
+            fetched |= {key: base64.b64decode(text) for key, text in page["rows"].items()}
+        rows |= fetched
+        self._bytes += sum(len(key) + len(row) + BYTES_PER_ENTRY for key, row in fetched.items())
         if self._bytes > MOST_BYTES:
             self._rows, self._bytes = {}, 0
         return [rows[key] for key in keys]
 
 
-class Head(NamedTuple):
-    """What every ranked request needs."""
-
-    network: Network
-    best_sellers: list[str]
-    link_type: np.dtype[np.void]
-    trait_type: np.dtype[np.void]
-
-
 class RankerCache:
     def __init__(self, store: Store) -> None:
-        self._store = store
-        self._head: Head | None = None
-        self.links = Rows(store, fields.LINKS)
-        self.traits = Rows(store, fields.TRAITS)
+        (head,) = _documents(store, [fields.RANKER])
+        self.network = Network(*(np.array(head["network"][name], np.float32) for name in Network._fields))
+        self.best_sellers: list[str] = head["best_sellers"]
+        self._trait_type = fields.trait_type(head["traits"])
+        unknown = np.zeros(1, self._trait_type)
+        unknown["item"] = NOTHING
+        self._links = Rows(store, fields.Pages(fields.LINKS, head["pages"][fields.LINKS]), b"")
+        self._traits = Rows(
+            store, fields.Pages(fields.TRAITS, head["pages"][fields.TRAITS]), unknown.tobytes()
+        )
 
-    def head(self) -> Head:
-        if self._head is None:
-            if not (found := self._store.get([fields.RANKER]).get(fields.RANKER)):
-                raise StaleError("Solr does not have the generation's ranker. It may be starting.")
-            network = Network(*(np.array(found["network"][name], np.float32) for name in Network._fields))
-            types = fields.link_type(found["signals"]), fields.trait_type(found["traits"])
-            self._head = Head(network, found["best_sellers"], *types)
-        return self._head
+    def links(self, terms: Sequence[str]) -> tuple[Ints, NDArray[np.void]]:
+        """The terms' rows of W, end to end, and the term of each entry."""
+        rows = self._links.get(terms)
+        term = np.arange(len(rows)).repeat([len(row) // fields.LINK_TYPE.itemsize for row in rows])
+        return term, np.frombuffer(b"".join(rows), fields.LINK_TYPE)
+
+    def described(self, items: Sequence[str]) -> NDArray[np.void]:
+        """Each item's place in the model, and its traits."""
+        return np.frombuffer(b"".join(self._traits.get(items)), self._trait_type)
+
+
+def _documents(store: Store, keys: Sequence[str]) -> Collection[Document]:
+    found = store.get(keys)
+    if len(found) < len(keys):
+        raise StaleError("Solr does not have all of the generation's ranker. It may be starting.")
+    return found.values()

@@ -2,8 +2,8 @@
 
 import base64
 import tarfile
-from collections.abc import Iterator
-from itertools import chain, count, pairwise
+from collections.abc import Iterator, Sequence
+from itertools import chain, count, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.sparse import vstack
 
-from indicator.core.arrays import chunks
+from indicator.core.arrays import Ints, chunks
 from indicator.model.manifest import Manifest
 from indicator.model.model import Model
 from indicator.targets.solr import fields
@@ -23,6 +23,7 @@ from indicator.targets.store import Store
 
 ENTRIES_PER_BATCH = 200_000
 PART_BYTES = 1_500_000
+ITEMS_PER_PAGE, TERMS_PER_PAGE = 8, 4
 
 
 def item_batches(model: Model, shards: int) -> Iterator[dict[str, dict[str, Any]]]:
@@ -34,6 +35,7 @@ def item_batches(model: Model, shards: int) -> Iterator[dict[str, dict[str, Any]
     columns = weights.T.tocsr()
     terms = pa.array((f"{name}|" for name in names), pa.string())
     offered = np.flatnonzero(model.offered)
+    marks = dict.fromkeys(model.best_sellers().tolist() if model.network else (), f" {fields.BEST_SELLER}|1")
     for chunk in chunks(np.diff(columns.indptr)[offered] + 20, ENTRIES_PER_BATCH):
         rows = offered[chunk]
         block = columns[rows]
@@ -45,7 +47,7 @@ def item_batches(model: Model, shards: int) -> Iterator[dict[str, dict[str, Any]
             model.items[row]: {
                 "shard": fields.shard(model.cluster[row] if model.manifest.clusters > 1 else row % shards),
                 "in_model": "true",
-                "indicators": text,
+                "indicators": text + marks.get(row, ""),
                 "popular": float(model.popular[row]),
                 "trending": float(model.trending[row]),
             }
@@ -85,31 +87,38 @@ def read_archive(data: Store, manifest: Manifest) -> Model:
 def _ranker_rows(model: Model) -> Iterator[tuple[str, str]]:
     if model.network is None:
         return
+    size, weights = len(model.items), model.weights
+    terms = list(islice(_terms(model), len(model.manifest.actions) * size))
+    pages = {fields.LINKS: len(terms) // TERMS_PER_PAGE + 1, fields.TRAITS: size // ITEMS_PER_PAGE + 1}
     ranker = {
         "network": {name: array.tolist() for name, array in model.network._asdict().items()},
         "best_sellers": [model.items[item] for item in model.best_sellers()],
-        "signals": model.signals.shape[1],
         "traits": model.traits.shape[1],
+        "pages": pages,
     }
     yield fields.RANKER, orjson.dumps(ranker).decode()
-    traits = np.empty(len(model.items), fields.trait_type(model.traits.shape[1]))
-    traits["item"], traits["traits"] = np.arange(len(traits)), model.traits
-    for place, item in enumerate(model.items):
-        yield fields.TRAITS + item, _packed(traits[place : place + 1])
-    links = np.empty(len(model.signals), fields.link_type(model.signals.shape[1]))
-    links["item"], links["weight"], links["signals"] = (
-        model.weights.indices[: len(links)],
-        model.weights.data[: len(links)],
-        model.signals,
+    traits = np.empty(size, fields.trait_type(model.traits.shape[1]))
+    traits["item"], traits["traits"] = np.arange(size), model.traits
+    yield from _pages(
+        fields.Pages(fields.TRAITS, pages[fields.TRAITS]), model.items, np.arange(size + 1), traits
     )
-    of_actions = model.weights.indptr[: len(model.manifest.actions) * len(model.items) + 1]
-    for term, (start, stop) in zip(_terms(model), pairwise(of_actions.tolist()), strict=False):
-        if start < stop:
-            yield fields.LINKS + term, _packed(links[start:stop])
+    links = np.empty(weights.indptr[len(terms)], fields.LINK_TYPE)
+    links["item"], links["weight"] = weights.indices[: len(links)], weights.data[: len(links)]
+    yield from _pages(fields.Pages(fields.LINKS, pages[fields.LINKS]), terms, weights.indptr, links)
 
 
-def _packed(rows: NDArray[np.void]) -> str:
-    return f'{{"base64":"{base64.b64encode(rows.tobytes()).decode()}"}}'
+def _pages(
+    pages: fields.Pages, keys: Sequence[str], offsets: Ints, entries: NDArray[np.void]
+) -> Iterator[tuple[str, str]]:
+    """Empty pages are written too, so that a client can tell one from a page that Solr has not loaded."""
+    members: dict[str, list[int]] = {f"{pages.prefix}{number}": [] for number in range(pages.size)}
+    for row, key in enumerate(keys):
+        if offsets[row] < offsets[row + 1]:
+            members[pages.holding(key)].append(row)
+    for name, rows in members.items():
+        packed = {keys[row]: entries[offsets[row] : offsets[row + 1]].tobytes() for row in rows}
+        texts = {key: base64.b64encode(row).decode() for key, row in packed.items()}
+        yield name, orjson.dumps({"rows": texts}).decode()
 
 
 def _terms(model: Model) -> Iterator[str]:

@@ -1,7 +1,9 @@
 """How terms, tags and rules are spelled in the items collection."""
 
 import math
+import zlib
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,10 +13,24 @@ from indicator.targets.solr.http import to_hex
 MANIFEST = "manifest"
 """The id of the document that describes the generation. It lies on the first shard."""
 IN_MODEL = "in_model:true"
+BEST_SELLER = "best"
+"""A term that only the ranker's best-sellers have."""
 RANKER = "ranker"
 MODEL_PART, ROUTE, LINKS, TRAITS = "model/", "route/", "links/", "traits/"
 MODEL_KEYS = (RANKER, MODEL_PART, ROUTE, LINKS, TRAITS)
 """The key prefixes of the model in a generation's store."""
+LINK_TYPE = np.dtype([("item", "<i4"), ("weight", "<i4")])
+"""One entry of a term's row of W. `item` is a place in the model."""
+
+
+class Pages(NamedTuple):
+    """Documents that each hold several of the ranker's rows, so that a client's cache fills sooner."""
+
+    prefix: str
+    size: int
+
+    def holding(self, key: str) -> str:
+        return f"{self.prefix}{zlib.crc32(key.encode()) % self.size}"
 
 
 def term(block: int, item: str) -> str:
@@ -25,13 +41,8 @@ def word(hashed: int) -> str:
     return f"w{hashed:x}"
 
 
-def link_type(signals: int) -> np.dtype[np.void]:
-    """One entry of a term's row of W. `item` is a place in the model."""
-    return np.dtype([("item", "<i4"), ("weight", "<i4"), ("signals", "u1", (signals,))])
-
-
 def trait_type(traits: int) -> np.dtype[np.void]:
-    return np.dtype([("item", "<i4"), ("traits", "<f4", (traits,))])
+    return np.dtype([("item", "<i4"), ("traits", "<f2", (traits,))])
 
 
 def number_field(name: str) -> str:

@@ -139,3 +139,13 @@ def to_hex(text: str) -> str:
 
 def from_hex(digits: str) -> str:
     return bytes.fromhex(digits).decode()
+
+
+def all_from_hex(texts: Sequence[str]) -> list[str]:
+    """As one text, which is several times as quick. UTF-8 never has the byte ff, so that can part them.
+
+    >>> all_from_hex([to_hex("mug"), to_hex("ÿ,")]), all_from_hex([])
+    (['mug', 'ÿ,'], [])
+    """
+    joined = bytes.fromhex("ff".join([*texts, ""])).decode(errors="surrogateescape")
+    return joined.split("\udcff")[:-1]

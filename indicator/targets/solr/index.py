@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -12,13 +13,13 @@ from indicator.core.arrays import NOTHING, Floats, Ints, Ragged
 from indicator.data.properties import Kind
 from indicator.errors import StaleError
 from indicator.model.manifest import Generation
-from indicator.model.network import SIGNAL_VALUES, Network
+from indicator.model.network import Network
 from indicator.serving.index import Candidates, Lists, Offers, Queries, Terms
 from indicator.serving.rules import Order, Rules
 from indicator.targets import catalogue
 from indicator.targets.solr import fields, select
 from indicator.targets.solr.cache import RankerCache
-from indicator.targets.solr.http import Solr, from_hex
+from indicator.targets.solr.http import Solr, all_from_hex, from_hex
 from indicator.targets.solr.manifest import read_generation
 from indicator.targets.store import Store
 
@@ -37,7 +38,7 @@ class SolrIndex:
         self._alias = alias
         self._data = data
         self._catalogue = items
-        self._ranker = RankerCache(data)
+        self._ranker = cache(partial(RankerCache, data))
         self._key = "product" if generation.manifest.training.group_by else "id"
         self._kinds: dict[str, Kind] | None = None
         self._numbers: dict[str, int] = {}
@@ -156,12 +157,12 @@ class SolrIndex:
 
     @property
     def network(self) -> Network:
-        return self._ranker.head().network
+        return self._ranker().network
 
     def candidates(self, queries: Queries, wanted: Ragged, depth: int) -> Candidates:
         rows: list[list[int]] = [[] for _ in range(queries.size)]
         boosts: list[float] = []
-        next_best, best_sellers = np.zeros(queries.size), self._ranker.head().best_sellers
+        next_best, best_sellers = np.zeros(queries.size), self._ranker().best_sellers
         for row, parameters in self._sums(queries):
             asked = list(dict.fromkeys(self.ids(wanted.row(row))))
             usual = best_sellers if asked[: len(best_sellers)] == best_sellers else []
@@ -170,10 +171,10 @@ class SolrIndex:
             named = [item for item in usual if item not in excluded] + own
             if queries.rules.boosts:
                 parameters["fl"] += ",boost:product($boost,1)"
-            led = select.led_by(parameters, usual, own, self._key)
+            led = select.led_by(parameters, own, self._key, best_sellers=bool(usual))
             page = dict(self._first(queries, row, led, len(named) + depth + 1))
             shown = [item for item in named if item in page]
-            matches = sorted((-found["score"], item) for item, found in list(page.items())[len(shown) :])
+            matches = sorted([(-found["score"], item) for item, found in page.items()][len(shown) :])
             if len(matches) > depth:
                 next_best[row] = -matches[depth][0] * self.generation.manifest.unit
                 matches = matches[: bisect_left(matches, matches[depth][:1])]
@@ -183,37 +184,24 @@ class SolrIndex:
         return Candidates(Ragged.of(rows), np.array(boosts, np.float32), next_best)
 
     def link_sums(self, terms: Terms, weights: Floats, items: Ragged) -> Floats:
-        packed = self._ranker.links.get(self._names(terms))
-        link_type = self._ranker.head().link_type
-        links = np.frombuffer(b"".join(packed), link_type)
-        term = np.arange(len(packed)).repeat([len(row) // link_type.itemsize for row in packed])
+        term, links = self._ranker().links(self._names(terms))
         linked = Ragged(term.searchsorted(terms.offsets), links["item"])
-        candidates = items._replace(values=self._described(items.values)["item"])
-        found, place = linked.places_in(candidates)
-
-        values = np.ones((len(found), 2 + link_type["signals"].shape[0]))
-        values[:, 1] = links["weight"][found] * self.generation.manifest.unit
-        values[:, 2:] = SIGNAL_VALUES[links["signals"][found]]
-        products = weights[term[found], :, None] * values[:, None]
-        width = weights.shape[1] * values.shape[1]
-        cells = (place * width)[:, None] + np.arange(width)
-        sums = np.bincount(cells.ravel(), products.ravel(), len(items.values) * width)
-        return sums.reshape(len(items.values), *products.shape[1:]).astype(np.float64, copy=False)
+        found, place = linked.places_in(Ragged(items.offsets, self._described(items.values)["item"]))
+        worth = weights.T[:, term[found]]
+        weighed = worth * (links["weight"][found] * self.generation.manifest.unit)
+        sums = [np.bincount(place, one, len(items.values)) for one in (*worth, *weighed)]
+        return np.array(sums, np.float64).reshape(2, len(worth), len(items.values)).T
 
     def traits(self, items: Ints) -> Floats:
-        traits: Floats = self._described(items)["traits"]
-        return traits
+        return self._described(items)["traits"].astype(np.float32)
 
     def best_sellers(self) -> Ints:
-        return self.numbers(self._ranker.head().best_sellers)
+        return self.numbers(self._ranker().best_sellers)
 
     def _described(self, items: Ints) -> NDArray[np.void]:
-        """Each item's place in the model, and its traits. Links and traits ask in turn for the same items."""
+        """Links and traits ask in turn for the same items."""
         if self._last_described is None or self._last_described[0] is not items:
-            trait_type = self._ranker.head().trait_type
-            unknown = b"\xff" * 4 + bytes(trait_type.itemsize - 4)  # NOTHING, then zeros
-            rows = [row or unknown for row in self._ranker.traits.get(self.ids(items))]
-            self._last_described = items, np.frombuffer(b"".join(rows), trait_type)
+            self._last_described = items, self._ranker().described(self.ids(items))
         return self._last_described[1]
 
     def _names(self, terms: Terms) -> list[str]:
@@ -238,10 +226,13 @@ class SolrIndex:
         excluded = set(self.ids(queries.excluded.row(row)))
         documents = self._select(select.filtered(parameters, queries.rules, excluded, count, self._key))
         found: dict[str, Any] = {}
-        for document in documents:
+        for item, document in zip(
+            all_from_hex([one[self._key] for one in documents]), documents, strict=True
+        ):
             # A variant that moves to another product keeps its shard, and shards collapse apart.
-            found.setdefault(from_hex(document[self._key]), document)
-        return [(item, document) for item, document in found.items() if item not in excluded][:count]
+            if item not in excluded and item not in found:
+                found[item] = document
+        return list(found.items())[:count]
 
     def _select(self, parameters: dict[str, Any]) -> list[Any]:
         documents: list[Any] = self._solr.read(f"{self._alias}/select", parameters)["response"]["docs"]

@@ -1,4 +1,7 @@
-"""One query's search, as Solr parameters."""
+"""One query's search, as Solr parameters.
+
+`q` is always a list of optional Lucene clauses, to which a later step can add its own.
+"""
 
 import time
 from collections.abc import Collection, Sequence
@@ -34,21 +37,17 @@ def by_sum(terms: Sequence[str], weights: Sequence[float], rules: Rules) -> Para
         history = "({!func v=$total} +filter({!frange l=0 incl=false cache=false v=$total}))"
     if not rules.boosts:
         return parameters | {"q": history}
-    return parameters | _boosts(rules) | {"q": "{!boost b=$boost v=$unboosted}", "unboosted": history}
+    return parameters | _boosts(rules) | {"q": "({!boost b=$boost v=$unboosted})", "unboosted": history}
 
 
-def led_by(parameters: Parameters, usual: Collection[str], own: Collection[str], key: str) -> Parameters:
-    """The same search, with these items first whether or not it matches them.
-
-    Most requests name the `usual` ones, so Solr caches where those are.
-    """
-    clauses, leading = ["should=$sum"], {}
-    for name, items, wrapper in ("usual", usual, "filter"), ("own", own, ""):
-        if items:
-            clauses.append(f"should=${name}")
-            leading[name] = f"{wrapper}({{!query v=${name}_items}})^={WANTED_SCORE:.0f}"
-            leading[f"{name}_items"] = fields.any_of(items, key)
-    return parameters | leading | {"q": f"{{!bool {' '.join(clauses)}}}", "sum": parameters["q"]}
+def led_by(parameters: Parameters, items: Collection[str], key: str, *, best_sellers: bool) -> Parameters:
+    """The same search, with these items and the best-sellers first, whether or not it matches them."""
+    leading = [fields.BEST_SELLER] if best_sellers else []
+    if items:
+        leading.append("({!query v=$leading})")
+        parameters = parameters | {"leading": fields.any_of(items, key)}
+    clauses = (f"{clause}^={WANTED_SCORE:.0f}" for clause in leading)
+    return parameters | {"q": " ".join((parameters["q"], *clauses))}
 
 
 def by_order(order: Order, rules: Rules, key: str) -> Parameters:
@@ -64,7 +63,11 @@ def by_order(order: Order, rules: Rules, key: str) -> Parameters:
 def offered(items: Collection[str], rules: Rules, key: str) -> Parameters:
     """Those of the items that the rules allow, each with its boost."""
     returned = "id,product,generation" + ",boost:product($boost,1)" * bool(rules.boosts)
-    parameters = _boosts(rules) | {"q": fields.any_of(items, key), "fl": returned}
+    parameters = _boosts(rules) | {
+        "q": "({!query v=$items})",
+        "items": fields.any_of(items, key),
+        "fl": returned,
+    }
     return filtered(parameters, rules, (), len(items), key)
 
 
@@ -82,13 +85,13 @@ def filtered(
     if key != "id":
         best = "product($boost,1) desc,id asc" if rules.boosts else "id asc"
         filters.append(f"{{!collapse field={key} sort='{best}'}}")
-    unwanted = {"unavailable": f"filter({' '.join(map(fields.clause, unavailable(int(time.time()))))})"}
-    rows = count + len(excluded)
-    if len(excluded) > MOST_OVERFETCHED:
-        unwanted["excluded"], rows = fields.any_of(excluded, key), count
     # Under an `fq`, Lucene cannot add up whole posting lists at a time, which is a fifth faster.
-    text = "{!bool must=$wanted " + " ".join(f"must_not=${name}" for name in unwanted) + "}"
-    return parameters | {"q": text, "wanted": parameters["q"], **unwanted, "fq": filters, "rows": rows}
+    text = f"{parameters['q']} -filter({' '.join(map(fields.clause, unavailable(int(time.time()))))})"
+    parameters = parameters | {"q": text, "fq": filters, "rows": count + len(excluded)}
+    if len(excluded) > MOST_OVERFETCHED:
+        text += " -({!query v=$excluded})"
+        parameters |= {"q": text, "excluded": fields.any_of(excluded, key), "rows": count}
+    return parameters
 
 
 def _boosts(rules: Rules) -> dict[str, str]:

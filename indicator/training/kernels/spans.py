@@ -47,12 +47,6 @@ def nearby(rows: str, columns: str, items: int, share: Share) -> Spans:
     return Spans(other.item, offsets, bounds)
 
 
-def following(rows: str, columns: str, items: int, share: Share) -> Spans:
-    """For each such user, one span: the item's own moment and the next few items."""
-    both = nearby(rows, columns, items, share)
-    return Spans(both.tokens, both.offsets // 2, both.bounds[::2].copy())
-
-
 @compiled
 def prefetch_span(tokens: Ints, bounds: Ints, span: int) -> None:
     """Start to load a short span whole, and both ends of a long one."""

@@ -68,16 +68,17 @@ def with_titles(model: Model, catalogue: Items) -> Model:
     near = vectors.nearest(is_thin, np.ones(len(is_thin)), NEAREST_TITLES)
     trust = (1 - from_title) * (model.buyers > 0)
     lenders = vectors.nearest(is_thin, trust ** (1 / TITLE_SHARPNESS), NEAREST_TITLES)
-    nearest = _nearest(lenders)
-    model = _like_nearest(model, nearest)
+    model = _like_nearest(model, _nearest(lenders))
     lenders = evened(lenders.power(TITLE_SHARPNESS))
     lenders = where(lenders, lenders.data >= LEAST_LENDER)
 
     actions = (block_of(model, block) for block in range(len(manifest.actions)))
     borrowed = vstack([_borrowed(own, lenders) for own in actions], format="csr")
-    model, of_actions = _with_borrowed(model, borrowed, nearest)
     known = block_of(model, manifest.block_of(["similar"]))
-    blocks = [of_actions, whole(_similar(known, near, lenders, from_title, model.buyers))]
+    blocks = [
+        _with_borrowed(model, borrowed),
+        whole(_similar(known, near, lenders, from_title, model.buyers)),
+    ]
     if "together" in manifest.placements:
         together = block_of(model, manifest.block_of(["together"]))
         blocks.append(whole(together + _borrowed(together, lenders)))
@@ -119,19 +120,12 @@ def _borrowed(block: csr_array, lenders: csr_array) -> csr_array:
     return in_order(top_products(scaled_rows(lenders, shares), block, BORROWED_ENTRIES))
 
 
-def _with_borrowed(model: Model, borrowed: csr_array, nearest: Ints) -> tuple[Model, csr_array]:
-    """The actions' blocks with these entries too, and the model with their signals: the nearest title's."""
+def _with_borrowed(model: Model, borrowed: csr_array) -> csr_array:
+    """The actions' blocks with these entries too."""
     own, added = model.weights[: borrowed.shape[0]], whole(borrowed, scale=1)
     offsets, places = interleaved((own.indptr, added.indptr))
     columns, weights = np.concatenate((own.indices, added.indices)), np.concatenate((own.data, added.data))
-    if model.network is not None and added.nnz:
-        row = rows_of(added.indptr)
-        item = row % len(nearest)
-        entries = csr_array((np.arange(1, own.nnz + 1), own.indices, own.indptr), own.shape)
-        source = entries[row - item + nearest[item], added.indices]
-        signals = np.where(source[:, None] > 0, model.signals[source - 1], np.uint8(0))
-        model = replace(model, signals=np.concatenate((model.signals, signals))[places])
-    return model, csr_array((weights[places], columns[places], offsets.astype(own.indptr.dtype)), own.shape)
+    return csr_array((weights[places], columns[places], offsets.astype(own.indptr.dtype)), own.shape)
 
 
 def _nearest(lenders: csr_array) -> Ints:

@@ -13,11 +13,11 @@ from indicator.training.ranker.examples import KEPT_MISSES, Examples
 NETWORKS, WIDTH = 2, 32
 """The ranker is the mean of this many small networks, each from its own seed."""
 STEPS, QUERIES_PER_STEP = 900, 96
-LEARNING_RATE, WARM_UP = 0.005, 20
+LEARNING_RATE, WARM_UP = 0.01, 20
 PENALTY = 30
 """L2, over the number of queries."""
 DROPOUT = 0.2
-SMALLEST_SPREAD = 0.3
+SMALLEST_SPREAD = 0.6
 """Features are logarithms. One that hardly varies is not blown up."""
 
 Parameters = list[Floats]

@@ -24,8 +24,7 @@ from indicator.training.evidence import Evidence, primary_action
 from indicator.training.ranker.cuts import cuts_of
 from indicator.training.ranker.descent import network_for
 from indicator.training.ranker.examples import Examples, K, Lesson, examples_of, lessons
-from indicator.training.ranker.links import signals_of
-from indicator.training.ranker.traits import traits_of
+from indicator.training.ranker.traits import with_traits
 
 log = logging.getLogger(__name__)
 
@@ -94,7 +93,7 @@ def _earlier_models(
             evidence = Evidence(cut.before, settings.training, quiet=True)
         except IndicatorError:  # the primary action had not begun; any other cause stops the main fit too
             return
-        yield with_features(model_of(evidence, settings), evidence), asked
+        yield with_traits(model_of(evidence, settings), evidence), asked
 
 
 def equipped(model: Model, evidence: Evidence, learned: Learned | None) -> Model:
@@ -105,11 +104,7 @@ def equipped(model: Model, evidence: Evidence, learned: Learned | None) -> Model
     if not learned.check.kept:
         return model
     with threadpool_limits(1, "blas"):
-        return replace(with_features(model, evidence), network=learned.network)
-
-
-def with_features(model: Model, evidence: Evidence) -> Model:
-    return replace(model, signals=signals_of(model.weights, evidence), traits=traits_of(evidence))
+        return replace(with_traits(model, evidence), network=learned.network)
 
 
 def _check(network: Network, model: Model, lesson: Lesson) -> Check:

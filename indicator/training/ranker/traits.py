@@ -1,5 +1,6 @@
 """What the ranker knows of each item: how it sells, who takes it, and where it lies among the others."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,6 +10,8 @@ from indicator.core.compiled import compiled, prefetch
 from indicator.core.vocabulary import DAY
 from indicator.data.events import Events
 from indicator.data.share import Share
+from indicator.model.model import Model
+from indicator.model.network import PERIODS
 from indicator.serving.query import places
 from indicator.training.engine import Counts
 from indicator.training.evidence import Evidence
@@ -26,18 +29,22 @@ COLUMNS = LATEST + len(SPANS)
 SAMPLE_EVENTS = 1_500_000
 
 
-def traits_of(evidence: Evidence) -> Floats:
-    """Items down: 1 if the item has events, the traits of `TASTE`, the other traits, and its vectors."""
+def with_traits(model: Model, evidence: Evidence) -> Model:
+    sample = sampled(evidence.engine, everyone, users=SAMPLE_EVENTS, events=SAMPLE_EVENTS)
+    periods = np.quantile(sample.time, np.arange(1, PERIODS) / PERIODS, method="lower").astype(np.int64)
+    manifest = model.manifest.model_copy(update={"periods": tuple(periods.tolist())})
+    return replace(model, manifest=manifest, traits=_traits(evidence, sample, periods))
+
+
+def _traits(evidence: Evidence, sample: Events, periods: Ints) -> Floats:
+    """Items down: 1 if the item has events, and then the columns that `indicator.model.network` names."""
     size, primary = len(evidence.log.items), evidence.primary
     spans = SPANS * evidence.usual_days * DAY
     sums = evidence.engine.total(partial(_tally, primary, size, evidence.log.last_time, spans))
     bought, other = sums["primary"] / WHOLE, sums["other"] / WHOLE
     buyers, repeats = bought[:, USERS], np.maximum(sums["events"] - bought[:, USERS], 0)
-    sample = sampled(evidence.engine, everyone, users=SAMPLE_EVENTS, events=SAMPLE_EVENTS)
     ages = (evidence.log.last_time - sample.time) / (evidence.usual_days * DAY)
     vectors = vectors_of(sample, ages)
-    lengths = np.sqrt(np.einsum("ijk,ijk->ij", vectors, vectors))
-    vectors /= np.maximum(lengths, 1e-12)[:, :, None]
     is_known = buyers + other[:, USERS] > 0
     columns = [
         is_known,
@@ -48,14 +55,24 @@ def traits_of(evidence: Evidence) -> Floats:
         *map(_log_share, bought[:, FIRSTS:].T),
         np.log(_rate(repeats, buyers) + 1e-3),
         np.log1p(_rate(bought[:, DAYS_APART], repeats)),
-        np.log(lengths[:, 0] / max(np.average(lengths[:, 0], weights=buyers), 1e-9) + 0.01),
+        *np.log(np.linalg.norm(vectors[:, 1], axis=2) + 0.1).T,
         *_of_sample(sample, ages, primary),
     ]
     if len(evidence.log.actions) > 1:
         columns += map(_log_share, other[:, [USERS, LATEST, LATEST + 2, LATEST + 3]].T)
-    traits = np.column_stack([*(column.astype(np.float32) for column in columns), vectors.reshape(size, -1)])
+    parts = [np.column_stack(columns), _by_period(sample, periods), vectors.reshape(size, -1)]
+    # Solr keeps half floats, and a folder must give the same lists.
+    traits = np.concatenate(parts, axis=1, dtype=np.float16).astype(np.float32)
     traits[~is_known] = 0
     return traits
+
+
+def _by_period(events: Events, periods: Ints) -> Floats:
+    """Items down: the percentage of each period's events."""
+    cells = events.item.astype(np.int64) * PERIODS + periods.searchsorted(events.time)
+    counts = np.bincount(cells, minlength=len(events.items) * PERIODS).reshape(-1, PERIODS)
+    percentages: Floats = 100 * counts / counts.sum(axis=0).clip(min=1)
+    return percentages
 
 
 def _of_sample(events: Events, ages: Floats, primary: str) -> list[Floats]:
