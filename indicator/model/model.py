@@ -51,8 +51,8 @@ class Model:
     routes: Floats
     """Terms down, clusters across: the sum of the squared weights. Empty without clusters."""
 
-    traits: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))
-    """For the ranker, a row for each item."""
+    traits: Ints = field(default_factory=lambda: np.empty((0, 0), np.int16))
+    """For the ranker, a row of int16 for each item."""
     network: Network | None = None
     titles: Titles | None = None
 

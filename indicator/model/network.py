@@ -13,6 +13,8 @@ BY_PERIOD = slice(AS_CANDIDATE.start - PERIODS, AS_CANDIDATE.start)
 """The end of an item's row of `Model.traits`: its share of each period's events, and its vectors."""
 OWN_TRAITS, TASTE = slice(1, BY_PERIOD.start), slice(1, 7)
 """The traits that the network reads as they are, and those whose mean over a history describes its user."""
+TRAIT_UNIT = np.float32(2**-10)
+"""What a 1 in `Model.traits` stands for."""
 ROWS_PER_PRODUCT = 24
 
 

@@ -11,7 +11,7 @@ from shops import START, grocery_rows, same_model, shop_rows, table
 
 import indicator
 from indicator.core.arrays import offsets_of
-from indicator.model.network import AS_CANDIDATE, AS_HISTORY, DIMENSIONS
+from indicator.model.network import AS_CANDIDATE, AS_HISTORY, DIMENSIONS, TRAIT_UNIT
 from indicator.training.engine import LocalEngine
 from indicator.training.evidence import Evidence
 from indicator.training.fit import model_of
@@ -103,7 +103,7 @@ def vectors_for(rows):
     """By item: its second vector as a candidate, and in a history."""
     evidence = Evidence(LocalEngine(indicator.read_events(table(rows))), indicator.Settings().training)
     model = with_traits(model_of(evidence, indicator.Settings()), evidence)
-    roles = (model.traits[:, role][:, -DIMENSIONS:] for role in (AS_CANDIDATE, AS_HISTORY))
+    roles = (model.traits[:, role][:, -DIMENSIONS:] * TRAIT_UNIT for role in (AS_CANDIDATE, AS_HISTORY))
     return (dict(zip(model.items, role, strict=True)) for role in roles)
 
 

@@ -10,7 +10,7 @@ from indicator.core.arrays import NOTHING, Floats, Ints, Mask, Ragged
 from indicator.data.properties import Facets, Kind
 from indicator.model.manifest import Generation
 from indicator.model.model import Model
-from indicator.model.network import Network
+from indicator.model.network import TRAIT_UNIT, Network
 from indicator.serving.index import Candidates, Lists, Offers, Queries, Terms
 from indicator.serving.memory import candidates, scoring
 from indicator.serving.memory.filters import Filters
@@ -151,7 +151,7 @@ class MemoryIndex:
         return sums
 
     def traits(self, items: Ints) -> Floats:
-        traits = self.model.traits.take(items, axis=0, mode="clip")
+        traits: Floats = self.model.traits.take(items, axis=0, mode="clip") * TRAIT_UNIT
         if (is_unknown := items.astype(np.uint32) >= len(self.model.items)).any():  # NOTHING wraps round
             traits[is_unknown] = 0
         return traits

@@ -42,7 +42,7 @@ def word(hashed: int) -> str:
 
 
 def trait_type(traits: int) -> np.dtype[np.void]:
-    return np.dtype([("item", "<i4"), ("traits", "<f2", (traits,))])
+    return np.dtype([("item", "<i4"), ("traits", "<i2", (traits,))])
 
 
 def number_field(name: str) -> str:

@@ -13,7 +13,7 @@ from indicator.core.arrays import NOTHING, Floats, Ints, Ragged
 from indicator.data.properties import Kind
 from indicator.errors import StaleError
 from indicator.model.manifest import Generation
-from indicator.model.network import Network
+from indicator.model.network import TRAIT_UNIT, Network
 from indicator.serving.index import Candidates, Lists, Offers, Queries, Terms
 from indicator.serving.rules import Order, Rules
 from indicator.targets import catalogue
@@ -193,7 +193,8 @@ class SolrIndex:
         return np.array(sums, np.float64).reshape(2, len(worth), len(items.values)).T
 
     def traits(self, items: Ints) -> Floats:
-        return self._described(items)["traits"].astype(np.float32)
+        traits: Floats = self._described(items)["traits"] * TRAIT_UNIT
+        return traits
 
     def best_sellers(self) -> Ints:
         return self.numbers(self._ranker().best_sellers)

@@ -11,7 +11,7 @@ from indicator.core.vocabulary import DAY
 from indicator.data.events import Events
 from indicator.data.share import Share
 from indicator.model.model import Model
-from indicator.model.network import PERIODS
+from indicator.model.network import PERIODS, TRAIT_UNIT
 from indicator.serving.query import places
 from indicator.training.engine import Counts
 from indicator.training.evidence import Evidence
@@ -27,6 +27,7 @@ LATEST = FIRSTS + len(SPANS)
 COLUMNS = LATEST + len(SPANS)
 
 SAMPLE_EVENTS = 1_500_000
+MOST_UNITS = np.iinfo(np.int16).max
 
 
 def with_traits(model: Model, evidence: Evidence) -> Model:
@@ -36,7 +37,7 @@ def with_traits(model: Model, evidence: Evidence) -> Model:
     return replace(model, manifest=manifest, traits=_traits(evidence, sample, periods))
 
 
-def _traits(evidence: Evidence, sample: Events, periods: Ints) -> Floats:
+def _traits(evidence: Evidence, sample: Events, periods: Ints) -> Ints:
     """Items down: 1 if the item has events, and then the columns that `indicator.model.network` names."""
     size, primary = len(evidence.log.items), evidence.primary
     spans = SPANS * evidence.usual_days * DAY
@@ -61,10 +62,14 @@ def _traits(evidence: Evidence, sample: Events, periods: Ints) -> Floats:
     if len(evidence.log.actions) > 1:
         columns += map(_log_share, other[:, [USERS, LATEST, LATEST + 2, LATEST + 3]].T)
     parts = [np.column_stack(columns), _by_period(sample, periods), vectors.reshape(size, -1)]
-    # Solr keeps half floats, and a folder must give the same lists.
-    traits = np.concatenate(parts, axis=1, dtype=np.float16).astype(np.float32)
+    traits = np.hstack([_in_units(part) for part in parts])
     traits[~is_known] = 0
     return traits
+
+
+def _in_units(values: Floats) -> Ints:
+    units: Ints = np.rint(values / TRAIT_UNIT).clip(-MOST_UNITS, MOST_UNITS).astype(np.int16)
+    return units
 
 
 def _by_period(events: Events, periods: Ints) -> Floats:
