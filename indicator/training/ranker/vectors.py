@@ -18,7 +18,8 @@ from indicator.training.ranker import svd
 
 MEMORY = 20
 """An event counts half at this age."""
-PASSES, MOST_EXAMPLES = 4, 1_200_000
+PASSES, MOST_EXAMPLES = 4, 280_000
+"""The second bounds the time on a large log, whose vectors stay nearer to their start."""
 GROUPS_PER_STEP, GROUP = 4, 64
 """An example's rivals are the others of its group."""
 LEARNING_RATE, SHIFT_RATE = 0.25, 0.075
